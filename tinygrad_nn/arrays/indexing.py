@@ -1,0 +1,59 @@
+"""Reading and writing by index, as functions that never change their inputs."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .dispatch import Array, Shape, dispatching
+
+Index: TypeAlias = tuple[Any, ...]
+
+
+def is_basic(index: Index) -> bool:
+    """Whether the index holds no array, and so picks no element twice."""
+    return all(part is None or part is ... or type(part) in (int, slice) for part in index)
+
+
+def is_mask(part: Any) -> bool:
+    return hasattr(part, "dtype") and part.dtype.kind == "b"
+
+
+@dispatching
+def gather(x: Array, *, index: Index) -> Array:
+    """`x[index]`."""
+    return x[index]
+
+
+@dispatching
+def scatter_add(*pieces: Array, indices: tuple[Index, ...], shape: Shape) -> Array:
+    """Zeros of `shape`, with each piece added at its index: the adjoint of `gather`."""
+    out = np.zeros(shape, pieces[0].dtype)
+    for piece, index in zip(pieces, indices):
+        arrays = [part for part in index if isinstance(part, np.ndarray)]
+        if all(part.dtype == bool for part in arrays):
+            out[index] += piece
+        elif len(index) == 1 and out.ndim > 1 and out.size:  # add.at is fast only on flat arrays
+            row = out[0].size
+            flat = index[0].astype(np.intp).reshape(-1, 1) * row + np.arange(row)
+            np.add.at(out.reshape(-1), flat.reshape(-1), piece.reshape(-1))
+        else:
+            np.add.at(out, index, piece)
+    return out
+
+
+@dispatching
+def assign(x: Array, values: Array, *, index: Index) -> Array:
+    """A copy of `x` after `x[index] = values`."""
+    out = np.array(x)
+    out[index] = values
+    return out
+
+
+@dispatching
+def require(valid: Array, values: Array, *, error: type[Exception], message: str) -> None:
+    """Raise unless all of `valid` holds, with the first offender of `values` in the message's {}.
+
+    Unlike an `if`, this check also runs in compiled code.
+    """
+    if not valid.all():
+        raise error(message.format(np.asarray(values)[~valid].flat[0]))

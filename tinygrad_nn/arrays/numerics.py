@@ -1,0 +1,73 @@
+"""Elementwise functions and sums that plain NumPy lacks, or computes too roughly or too slowly."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .dispatch import Array, Axes, Shape, dispatching, is_concrete
+
+_RUN = 16  # float32 loses next to nothing in this many additions
+
+
+_add: Any = np.add.reduce
+
+
+def count(x: Array, axis: Axes) -> int:
+    """How many elements a reduction along these axes combines."""
+    return math.prod(map(x.shape.__getitem__, axis))
+
+
+def stretch(x: Array, shape: Shape) -> Array:
+    """`np.broadcast_to`, with a short cut for the gradient of a sum over everything."""
+    if not x.shape and is_concrete(x):
+        return np.ndarray(shape, x.dtype, x.tobytes(), 0, (0,) * len(shape))
+    return np.broadcast_to(x, shape)
+
+
+@dispatching
+def total(x: Array, *, axis: Axes, keepdims: bool = False) -> Array:
+    """`np.sum`, but accurate along every axis: NumPy adds pairwise only along a contiguous one."""
+    few = x.size <= 128 or count(x, axis) <= 128
+    if few or x.dtype != np.float32 or (x.flags.c_contiguous and min(axis) == x.ndim - len(axis)):
+        return _add(x, axis, None, None, keepdims)
+    outer = max(axis, key=lambda i: (x.shape[i] >= _RUN, x.strides[i]))
+    runs, rest = np.split(x, [x.shape[outer] // _RUN * _RUN], outer)
+    runs = runs.reshape(*x.shape[:outer], _RUN, -1, *x.shape[outer + 1 :]).sum(outer)
+    sums = [part.sum(axis, np.float64, keepdims=keepdims) for part in (runs, rest)]
+    return (sums[0] + sums[1]).astype(x.dtype)
+
+
+def keep(mask: Array, x: Array) -> Array:
+    """`np.where(mask, x, 0)`. On ndarrays it scales the bits of x, which needs no branch."""
+    if is_concrete(x) and is_concrete(mask) and x.size > 256:
+        return (x.view(f"i{x.itemsize}") * mask).view(x.dtype)
+    return np.where(mask, x, np.zeros((), x.dtype))
+
+
+@dispatching
+@np.errstate(over="ignore")  # exp overflows to infinity just where the answer is 0
+def logistic(x: Array) -> Array:
+    """1 / (1 + exp(-x))."""
+    return np.reciprocal(1 + np.exp(-x))
+
+
+@dispatching
+def erf(x: Array) -> Array:
+    """The error function."""
+    if x.dtype == np.float32:
+        return erf_float32(x)
+    return np.fromiter(map(math.erf, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
+
+
+def erf_float32(x: Array) -> Array:
+    """erf(x) = tanh(x P(x²)) to float32 precision, with P fitted by least squares on [0, 4]."""
+    x = np.minimum(np.maximum(x, -4.0), 4.0)
+    square, polynomial = x * x, _ERF[0]
+    for coefficient in _ERF[1:]:
+        polynomial = polynomial * square + coefficient
+    return np.tanh(x * polynomial)
+
+
+_ERF = (1.382237090e-07, -5.591616763e-06, 8.712162075e-05, -6.184067876e-04,
+        -1.932741633e-04, 1.027695324e-01, 1.128379253e+00)  # fmt: skip

@@ -1,0 +1,113 @@
+"""PyTorch's way to write an operation, on top of `Primitive`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from .graph import Node
+from .modes import mode, no_grad
+from .primitive import Primitive, Rule
+from .tensor import Tensor, as_tensor, wrap
+
+
+class Context:
+    """Carries values from `forward` to `backward`, as attributes or as saved tensors."""
+
+    def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
+        self.needs_input_grad = needs_input_grad
+        self.saved_tensors: tuple[Any, ...] = ()
+
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
+        self.saved_tensors = tensors
+
+
+class Function:
+    """Subclass this with static `forward(ctx, *args)` and `backward(ctx, *grads)`; call `apply`.
+
+    Both take and return Tensors. `backward` returns one gradient, or None, for each argument.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, *args: Any) -> Any:
+        raise NotImplementedError("a Function needs a static forward(ctx, *args)")
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        raise NotImplementedError("a Function needs a static backward(ctx, *grads)")
+
+    @classmethod
+    def apply(cls, *args: Any) -> Any:
+        ctx = Context(tuple(isinstance(x, Tensor) and x.requires_grad for x in args))
+        with no_grad():
+            result = cls.forward(ctx, *args)
+        if not (mode.recording and any(ctx.needs_input_grad)):
+            return result
+        outputs = list(result) if isinstance(result, tuple) else [result]
+        call = _Call(cls, ctx, args, outputs)
+        inputs = [args[i] for i in call.tracked]
+        packed = call.pack([outputs[i]._array for i in call.floats])
+        op = Primitive(lambda *arrays: packed, call.rule, cls.__name__)
+        node = Node(op, [x._node for x in inputs], (packed, *(x._array for x in inputs)), {})
+        for i, part in zip(call.floats, call.unpack(wrap(packed, node))):
+            outputs[i] = part
+        return tuple(outputs) if isinstance(result, tuple) else outputs[0]
+
+
+class _Call:
+    """One use of a Function. A node has one value, so several outputs are packed end to end."""
+
+    def __init__(
+        self, function: type[Function], ctx: Context, args: Sequence[Any], outputs: Sequence[Any]
+    ) -> None:
+        self.function, self.ctx, self.arity = function, ctx, len(args)
+        self.tracked = [i for i, needed in enumerate(ctx.needs_input_grad) if needed]
+        self.floats = [i for i, out in enumerate(outputs) if as_tensor(out).dtype.kind == "f"]
+        self.outputs = [(out.shape, out.dtype) for out in outputs]
+        # A saved input or output is looked up again in backward, where it may carry a graph.
+        places = {id(outputs[i]): k for k, i in enumerate(self.floats)}
+        places |= {id(args[i]): len(self.floats) + k for k, i in enumerate(self.tracked)}
+        self.saved = [
+            places.get(id(x), x if x is None else wrap(x._array)) for x in ctx.saved_tensors
+        ]
+        ctx.saved_tensors = ()
+        self.latest: tuple[Array, Sequence[Any]] = None, ()
+
+    def pack(self, arrays: Sequence[Array]) -> Array:
+        return arrays[0] if len(arrays) == 1 else np.concatenate([x.reshape(-1) for x in arrays])
+
+    def unpack(self, packed: Tensor) -> list[Tensor]:
+        if len(self.floats) == 1:
+            return [packed]
+        kinds = [self.outputs[i] for i in self.floats]
+        parts: Any = packed.split([int(np.prod(shape)) for shape, _ in kinds])
+        return [x.reshape(shape).astype(dtype).clone() for x, (shape, dtype) in zip(parts, kinds)]
+
+    def backward(self, g: Tensor, out: Tensor, *inputs: Tensor) -> Sequence[Any]:
+        known = [*self.unpack(out), *inputs]
+        self.ctx.saved_tensors = tuple(known[x] if type(x) is int else x for x in self.saved)
+        parts = dict(zip(self.floats, self.unpack(g.clone())))
+        try:
+            grads = self.function.backward(self.ctx, *map(parts.get, range(len(self.outputs))))
+        finally:
+            self.ctx.saved_tensors = ()
+        grads = grads if isinstance(grads, tuple | list) else (grads,)
+        if len(grads) < self.arity or any(extra is not None for extra in grads[self.arity :]):
+            name = self.function.__name__
+            raise ValueError(f"{name}.backward gave {len(grads)} gradients for {self.arity} inputs")
+        return [grads[i] for i in self.tracked]
+
+    def rule(self, position: int) -> Rule:
+        def rule(g: Array, *values: Array) -> Array:
+            if self.latest[0] is not values[0] or self.latest[1][0] is not g:
+                tensors = [x if isinstance(x, Tensor) else wrap(x) for x in (g, *values)]
+                self.latest = values[0], [g, *self.backward(*tensors)]  # one call serves all rules
+            result = self.latest[1][1 + position]
+            if position == len(self.tracked) - 1:
+                self.latest = None, ()
+            if result is None:
+                return np.zeros_like(values[1 + position])
+            return as_tensor(result) if isinstance(g, Tensor) else as_tensor(result)._array
+
+        return rule

@@ -1,0 +1,66 @@
+"""The computation graph: one Node for each tensor that requires a gradient."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ..arrays import Array, Index
+
+SMALL = 64  # values of up to this many numbers outlive the backward pass, to be shown
+_clock = itertools.count(0, -1)
+
+
+class Patch(NamedTuple):
+    """A gradient that is zero outside `index`. Returning one saves building the zeros."""
+
+    values: Array
+    where: Index
+
+
+class Node:
+    """How one value was made: `values[0] = op(*values[1:], **options)`. A leaf has no op.
+
+    A node refers only to older nodes, and weakly to its tensor, so a graph has no cycles.
+    """
+
+    __slots__ = ("age", "hooks", "keeper", "op", "options", "origin", "parents", "spent", "values")
+
+    def __init__(
+        self,
+        op: Any = None,
+        parents: Sequence["Node | None"] = (),
+        values: Sequence[Array] = (),
+        options: Any = None,
+    ) -> None:
+        self.op = op
+        self.parents = parents  # one for each argument; None where no gradient is needed
+        self.values = values
+        self.options = options
+        self.age = next(_clock)  # the youngest node sorts first
+        self.keeper: Callable[[], Any] | None = None  # the tensor whose .grad is to be filled
+        self.hooks: tuple[Callable[[Any], Any], ...] = ()
+        self.spent = ""  # why a backward pass can no longer go through this node
+        self.origin = ""  # the user's line, under detect_anomaly
+
+    def release(self) -> None:
+        """Free the values that the rules needed. Of a large one, (shape, dtype, id) is left."""
+        self.values = [v if v.size <= SMALL else (v.shape, v.dtype, id(v)) for v in self.values]
+        self.spent = (
+            "backward() has already been through this graph and freed it. Compute the result "
+            "again, detach() what is carried between steps, or pass retain_graph=True at first."
+        )
+
+    def __repr__(self) -> str:
+        return f"<{self.op.name if self.op else 'leaf'}>"
+
+
+def ancestry(roots: Iterable[Node]) -> list[Node]:
+    """The roots and every node that they were computed from, oldest first."""
+    found = set(roots)
+    stack = list(found)
+    while stack:
+        for parent in stack.pop().parents:
+            if parent is not None and parent not in found:
+                found.add(parent)
+                stack.append(parent)
+    return sorted(found, key=lambda node: -node.age)

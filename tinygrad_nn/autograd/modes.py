@@ -1,0 +1,111 @@
+"""Per-thread switches: whether operations are recorded, and whether NaNs are hunted."""
+
+import functools
+import inspect
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar, cast, overload
+
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+_LIBRARIES = tuple(
+    folder + os.sep
+    for folder in (os.path.dirname(os.path.dirname(__file__)), os.path.dirname(np.__file__))
+)
+
+
+class _Mode(threading.local):
+    recording = True
+    hunting_nans = False
+
+
+mode = _Mode()
+
+
+class _Switch:
+    """Sets one field of `mode` inside a `with` block or a decorated function."""
+
+    def __init__(self, field: str, value: bool) -> None:
+        self.field, self.value = field, value
+        self.previous: list[bool] = []
+
+    def __enter__(self) -> None:
+        self.previous.append(getattr(mode, self.field))
+        setattr(mode, self.field, self.value)
+
+    def __exit__(self, *error: object) -> None:
+        setattr(mode, self.field, self.previous.pop())
+
+    def __call__(self, function: F) -> F:
+        if inspect.isgeneratorfunction(function):
+            raise TypeError("cannot decorate a generator: use a `with` block inside it")
+        field, value = self.field, self.value
+
+        @functools.wraps(function)
+        def switched(*args: Any, **kwargs: Any) -> Any:
+            with _Switch(field, value):
+                return function(*args, **kwargs)
+
+        return cast(F, switched)
+
+
+def recording(enabled: bool) -> _Switch:
+    """A block in which operations are recorded, or are not."""
+    return _Switch("recording", enabled)
+
+
+@overload
+def no_grad() -> _Switch: ...
+@overload
+def no_grad(function: F) -> F: ...
+def no_grad(function: Any = None) -> Any:
+    """A block, or a decorator, in which operations are not recorded."""
+    return recording(False)(function) if function else recording(False)
+
+
+def enable_grad() -> _Switch:
+    """Record operations again inside `no_grad`."""
+    return recording(True)
+
+
+def inference_mode(mode: bool = True) -> _Switch:
+    """The same as `no_grad`."""
+    return recording(not mode)
+
+
+def detect_anomaly() -> _Switch:
+    """A block in which the first operation to make a NaN, forward or backward, raises."""
+    return _Switch("hunting_nans", True)
+
+
+def is_grad_enabled() -> bool:
+    """Whether this thread records operations."""
+    return mode.recording
+
+
+class set_grad_enabled(_Switch):
+    """Switch recording at once; in a `with` block or as a decorator, only for that long."""
+
+    def __init__(self, mode: bool) -> None:
+        super().__init__("recording", bool(mode))
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __call__(self, function: F) -> F:
+        self.__exit__()
+        return super().__call__(function)
+
+
+def users_line() -> str:
+    """The innermost line now running that belongs neither to this package nor to NumPy."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
+        frame = frame.f_back
+    where = inspect.getframeinfo(frame)
+    source = "".join(where.code_context or []).strip()
+    return f'File "{where.filename}", line {where.lineno}: {source}'

@@ -1,0 +1,125 @@
+"""A primitive: a NumPy function with one derivative rule for each argument."""
+
+from collections.abc import Callable, Sequence
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, cast
+from . import dtypes
+from .graph import Node
+from .modes import mode, users_line
+from .tensor import Tensor, array_from, wrap
+
+Rule = Callable[..., Array]
+
+
+class _Rules(dict[int, Rule]):
+    def __init__(self, name: str, rules: Sequence[Rule | None]) -> None:
+        super().__init__((position, rule) for position, rule in enumerate(rules) if rule)
+        self.name = name
+
+    def __missing__(self, position: int) -> Rule:
+        raise RuntimeError(f"{self.name} has no derivative for argument {position}: detach() it")
+
+
+class Primitive:
+    """Every operation on Tensors passes through `apply`, which computes and records it."""
+
+    def __init__(
+        self,
+        forward: Callable[..., Array],
+        rules: Sequence[Rule | None] | Callable[[int], Rule],
+        name: str,
+        floating: bool = False,
+    ) -> None:
+        self.forward, self.rules, self.name, self.floating = forward, rules, name, floating
+        self.rule: Callable[[int], Rule] = (
+            rules if callable(rules) else _Rules(name, rules).__getitem__
+        )
+        self.__name__, self.__doc__ = name, forward.__doc__
+
+    def __call__(self, *args: Any, **options: Any) -> Tensor:
+        return self.apply(args, options)
+
+    def __get__(self, tensor: Tensor | None, owner: type | None = None) -> Any:
+        """Bind like a function, so that a primitive can be a method of Tensor."""
+        return MethodType(self, tensor) if isinstance(tensor, Tensor) else self
+
+    def apply(self, args: Sequence[Any], options: dict[str, Any]) -> Tensor:
+        arrays, parents, dtype = [], [], None
+        for x in args:  # the common case: floats of one width, perhaps followed by numbers
+            if isinstance(x, Tensor):
+                array, node = x._array, x._node
+                if dtype is None and array.dtype.kind == "f":
+                    dtype = array.dtype
+                if array.dtype is dtype:
+                    arrays.append(array)
+                parents.append(node)
+            else:
+                if dtype is not None and type(x) in (float, int):
+                    arrays.append(np.asarray(x, dtype))
+                parents.append(None)
+        if len(arrays) < len(args):
+            arrays = self._promoted(args)
+        try:
+            out = self.forward(*arrays, **options)
+        except ValueError as error:
+            shapes = " and ".join(str(x.shape) for x in arrays)
+            raise ValueError(f"{self.name} cannot take shapes {shapes}: {error}") from None
+        result = wrap(out)
+        out = result._array
+        if any(parents) and mode.recording and out.dtype.kind == "f":
+            result._node = Node(self, parents, (out, *arrays), options)
+        if mode.hunting_nans:
+            self._check(result, arrays)
+        return result
+
+    def _promoted(self, args: Sequence[Any]) -> list[Array]:
+        """The arguments as arrays, of one dtype where they have a derivative."""
+        values = [x if isinstance(x, int | float) else array_from(x) for x in args]
+        own_dtype = [] if callable(self.rules) else [i for i, r in enumerate(self.rules) if not r]
+        mixed = [i for i in range(len(args)) if i not in own_dtype]
+        dtype = dtypes.promote(
+            [values[i] for i in mixed if isinstance(args[i], Tensor)],
+            [values[i] for i in mixed if not isinstance(args[i], Tensor)],
+        )
+        if self.floating and dtype.kind != "f":
+            dtype = dtypes.float32
+        for i in mixed:
+            values[i] = cast(values[i], dtype)
+        return [array_from(x) if isinstance(x, int | float) else x for x in values]
+
+    def _check(self, result: Tensor, arrays: Sequence[Array]) -> None:
+        if has_nan(result._array) and not any(map(has_nan, arrays)):
+            raise RuntimeError(f"{self.name} made a NaN in the forward pass.\n  {users_line()}")
+        if result._node:
+            result._node.origin = users_line()
+
+    def __repr__(self) -> str:
+        return f"<primitive {self.name}>"
+
+
+def has_nan(x: Array) -> bool:
+    return bool(np.isnan(x).any())
+
+
+def primitive(
+    *rules: Rule | None, name: str | None = None, floating: bool = False
+) -> Callable[[Callable[..., Array]], Primitive]:
+    """Turn a NumPy function into a differentiable operation on Tensors.
+
+        @primitive(lambda g, out, x: g * 3 * x**2)
+        def cube(x):
+            return x**3
+
+    Arrays are positional and options are keywords. Each argument has a rule
+    `(g, out, *arguments, **options)` that turns `g`, the gradient of the output, into that
+    argument's; the engine undoes broadcasting. The rule is None for an argument such as a mask,
+    which has no derivative and keeps its dtype. `floating` turns integer inputs into float32.
+
+    Written with operators and `np.*` functions that change nothing in place, the same rules
+    also give higher derivatives, compile, and appear in `explain`.
+    """
+    return lambda forward: Primitive(forward, rules, name or forward.__name__, floating)

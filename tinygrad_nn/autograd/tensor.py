@@ -1,0 +1,294 @@
+"""Tensor: an array, and the node that says how it was made.
+
+An array that anything else can see is never changed: a write gives the tensor a new array. So
+the graph always holds the values that the forward pass used. The mathematical methods are in
+`ops`, which attaches them with `@method`.
+"""
+
+import sys
+import weakref
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from ..arrays import Array, Shape, cast
+from .dtypes import DType, checked, float32, float64
+from .graph import Node
+
+F = TypeVar("F", bound=Callable[..., Any])
+_SCALARS = np.generic, float, int
+
+
+class Handle(NamedTuple):
+    """Returned when a hook is registered: `remove()` takes it off again."""
+
+    remove: Callable[[], object]
+
+
+class Tensor:
+    """An n-dimensional array that can record the operations done to it.
+
+    `data` is copied. Python numbers become float32, as in PyTorch; arrays keep their dtype.
+    """
+
+    __slots__ = ("__dict__", "__weakref__", "_array", "_grad", "_link", "_node")
+    __array_priority__ = 100
+    _array: Array
+    _node: Node | None  # None unless a gradient is required
+    _grad: "Tensor | None"
+    _link: Any  # set only on a View
+
+    def __init__(self, data: Any, *, requires_grad: bool = False, dtype: Any = None) -> None:
+        self._node = self._grad = None
+        self._assign(array_from(data, dtype or (None if _has_dtype(data) else float32)))
+        self.requires_grad = requires_grad
+
+    def _assign(self, array: Array) -> None:
+        """Hold `array` from now on. The graph is not told."""
+        if type(array) is not np.ndarray:
+            array = np.asarray(array) if isinstance(array, _SCALARS) else array.held_by(self)
+        self._array = array
+
+    def _owns_array(self) -> bool:
+        """Whether nothing else can see the array, so that it may be changed where it lies."""
+        return (
+            type(self._array) is np.ndarray
+            and sys.getrefcount(self._array) == 2  # the slot, and getrefcount's argument
+            and type(self._array.base) is not np.ndarray
+            and self._array.flags.writeable
+        )
+
+    @property
+    def shape(self) -> Shape:
+        shape: Shape = self._array.shape
+        return shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self._array.shape)
+
+    @property
+    def dtype(self) -> DType:
+        dtype: DType = self._array.dtype
+        return dtype
+
+    @property
+    def requires_grad(self) -> bool:
+        return self._node is not None
+
+    @requires_grad.setter
+    def requires_grad(self, required: bool) -> None:
+        if bool(required) == (self._node is not None):
+            return
+        if not self.is_leaf:
+            raise RuntimeError("only a leaf can stop requiring a gradient: use detach()")
+        if required and self.dtype.kind != "f":
+            raise TypeError(f"only floats can require a gradient, not {self.dtype}: use .float()")
+        self._node = Node() if required else None
+        if required:
+            self.retain_grad()
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        self.requires_grad = requires_grad
+        return self
+
+    @property
+    def grad_fn(self) -> Node | None:
+        """The node of the operation that made this tensor, if that was recorded."""
+        return self._node if self._node and self._node.op else None
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.grad_fn is None
+
+    @property
+    def grad(self) -> "Tensor | None":
+        """The sum of the gradients that `backward()` has found for this tensor."""
+        return self._grad
+
+    @grad.setter
+    def grad(self, value: Any) -> None:
+        if value is not None:
+            value = value if isinstance(value, Tensor) else Tensor(value, dtype=self.dtype)
+            if (value.shape, value.dtype) != (self.shape, self.dtype):
+                raise ValueError(
+                    f"the gradient of a {self.dtype} tensor of shape {self.shape} must match it, "
+                    f"but is {value.dtype} of shape {value.shape}"
+                )
+        self._grad = value
+
+    def _clear_grad(self, set_to_none: bool) -> None:
+        if set_to_none:
+            self._grad = None
+        elif self._grad is not None:
+            self._grad._node = None
+            self._grad._assign(np.zeros_like(self._grad._array))
+
+    def _recorded(self, action: str) -> Node:
+        if self._node is None:
+            raise RuntimeError(
+                f"{action} needs a tensor that requires a gradient. Compute it outside no_grad, "
+                "from a tensor made with requires_grad=True."
+            )
+        return self._node
+
+    def retain_grad(self) -> None:
+        """Have `backward()` fill `.grad` even though this is not a leaf."""
+        self._recorded("retain_grad()").keeper = weakref.ref(self)
+
+    def register_hook(self, hook: Callable[["Tensor"], "Tensor | None"]) -> Handle:
+        """Call `hook(gradient)` in each backward pass. What it returns replaces the gradient."""
+        node = self._recorded("register_hook()")
+        node.hooks += (hook,)
+        return Handle(lambda: setattr(node, "hooks", tuple(h for h in node.hooks if h is not hook)))
+
+    def numpy(self) -> np.ndarray[Any, Any]:
+        """A read-only snapshot of the values."""
+        snapshot = np.asarray(self._array).view()
+        snapshot.flags.writeable = False
+        return snapshot
+
+    def item(self) -> Any:
+        """The one value, as a Python number."""
+        if self._array.size != 1:
+            raise ValueError(
+                f"a tensor of shape {self.shape} is not one number: index it, reduce it "
+                "(sum, mean, any, all) or use tolist()"
+            )
+        return np.asarray(self._array).item()
+
+    def tolist(self) -> Any:
+        return self.numpy().tolist()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        if self.requires_grad:
+            raise TypeError(
+                "making a NumPy array of a Tensor that requires a gradient would drop the "
+                "gradient. Use .detach() or .numpy() to mean that, or tn.stack to join Tensors."
+            )
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __index__(self) -> int:
+        if self.dtype.kind == "f" or self._array.size != 1:
+            raise TypeError(f"only one integer can be an index, not {self.dtype} {self.shape}")
+        return int(self)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d tensor has no length: use item()")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        return (self[i] for i in range(len(self)))
+
+    __hash__ = object.__hash__  # by identity, although == compares elements
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec or not self.shape else repr(self)
+
+    def __repr__(self) -> str:
+        parts = [np.array2string(self.numpy(), precision=4, separator=", ", prefix="tensor(")]
+        if self.dtype.name not in ("float32", "int64", "bool"):
+            parts.append(f"dtype={self.dtype}")
+        if self.requires_grad:
+            parts.append(f"grad_fn={self.grad_fn}" if self.grad_fn else "requires_grad=True")
+        return f"tensor({', '.join(parts)})"
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return np.asarray(self._array), self.requires_grad, self._grad, vars(self)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        Tensor.__init__(self, state[0], requires_grad=state[1])
+        self._grad = state[2]
+        vars(self).update(state[3])
+
+    if TYPE_CHECKING:  # what `ops` attaches
+        _Binary = Callable[["Tensor", Any], "Tensor"]
+        __add__: ClassVar[_Binary]
+        __radd__: ClassVar[_Binary]
+        __sub__: ClassVar[_Binary]
+        __rsub__: ClassVar[_Binary]
+        __mul__: ClassVar[_Binary]
+        __rmul__: ClassVar[_Binary]
+        __truediv__: ClassVar[_Binary]
+        __rtruediv__: ClassVar[_Binary]
+        __floordiv__: ClassVar[_Binary]
+        __mod__: ClassVar[_Binary]
+        __pow__: ClassVar[_Binary]
+        __rpow__: ClassVar[_Binary]
+        __matmul__: ClassVar[_Binary]
+        __and__: ClassVar[_Binary]
+        __or__: ClassVar[_Binary]
+        __lt__: ClassVar[_Binary]
+        __le__: ClassVar[_Binary]
+        __gt__: ClassVar[_Binary]
+        __ge__: ClassVar[_Binary]
+        __eq__: ClassVar[_Binary]  # type: ignore[assignment]
+        __ne__: ClassVar[_Binary]  # type: ignore[assignment]
+        __getitem__: ClassVar[_Binary]
+        __setitem__: ClassVar[Callable[["Tensor", Any, Any], None]]
+        __neg__: ClassVar[Callable[["Tensor"], "Tensor"]]
+        __invert__: ClassVar[Callable[["Tensor"], "Tensor"]]
+        data: "Tensor"
+
+        def __getattr__(self, name: str) -> Callable[..., "Tensor"]: ...
+
+
+def wrap(array: Array, node: Node | None = None, kind: type[Tensor] = Tensor) -> Tensor:
+    """A Tensor around an array that nobody will change, without copying it."""
+    tensor = object.__new__(kind)
+    tensor._node, tensor._grad = node, None
+    if type(array) is np.ndarray:
+        tensor._array = array
+    else:
+        tensor._assign(array)
+    return tensor
+
+
+def array_from(data: Any, dtype: Any = None) -> Array:
+    """An array of `data` that its owner cannot change."""
+    if isinstance(data, Tensor):
+        return data._array if dtype is None else cast(data._array, checked(dtype))
+    if hasattr(data, "held_by"):  # a traced array
+        return data if dtype is None else cast(data, checked(dtype))
+    items = _without_tensors(data)
+    array = np.array(items, dtype)
+    if dtype is None and array.dtype == float64 and not _has_dtype(items):
+        return array.astype(float32)
+    return cast(array, checked(array.dtype))
+
+
+def _without_tensors(data: Any) -> Any:
+    if isinstance(data, list | tuple) and data and not isinstance(data[0], int | float):
+        return [_without_tensors(item) for item in data]
+    return data.numpy() if isinstance(data, Tensor) else data
+
+
+def _has_dtype(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return bool(data) and _has_dtype(data[0])
+    return hasattr(data, "dtype")
+
+
+def as_tensor(data: Any, dtype: Any = None) -> Tensor:
+    """`data` itself if it is a Tensor of the right dtype, and otherwise a Tensor of it."""
+    if isinstance(data, Tensor):
+        return data if dtype is None else data.astype(dtype)
+    return wrap(array_from(data, dtype))
+
+
+def method(function: F, *names: str) -> F:
+    """Make a function of a tensor a method of Tensor too, under its own name or under `names`."""
+    for name in names or [function.__name__]:
+        setattr(Tensor, name, function)
+    return function

@@ -1,0 +1,182 @@
+"""Views and in-place writes, for tensors whose arrays never change.
+
+A View remembers how it was cut from its base. It is cut again when the base has been written,
+and a write to it is passed back to the base.
+"""
+
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+
+from ..arrays import Array
+from .dtypes import RANK
+from .graph import Node, Patch
+from .modes import mode, recording
+from .primitive import Primitive
+from .tensor import Tensor, method, wrap
+
+ARRAY_SLOT, NODE_SLOT = (
+    vars(Tensor)["_array"],
+    vars(Tensor)["_node"],
+)  # the slots under View's properties
+
+
+@dataclass(slots=True)
+class Link:
+    """`view = op(base, **options)`, or with no op the base's values outside the graph."""
+
+    base: Tensor
+    op: Primitive | None
+    options: dict[str, Any]
+    recorded: bool
+    root: Callable[[], Tensor | None]  # the tensor at the start of a chain of views
+    seen: Array  # the root's array when the view was last cut
+
+
+class View(Tensor):
+    """A tensor that shows the values of another, as slices, reshapes and `detach()` do."""
+
+    __slots__ = ()
+    _link: Link
+
+    @property
+    def _array(self) -> Array:
+        self._refresh()
+        return ARRAY_SLOT.__get__(self)
+
+    @_array.setter
+    def _array(self, array: Array) -> None:
+        self._pass_back(wrap(array), recorded=False)
+
+    @property
+    def _node(self) -> Node | None:
+        self._refresh()
+        node: Node | None = NODE_SLOT.__get__(self)
+        return node
+
+    @_node.setter
+    def _node(self, node: Node | None) -> None:
+        NODE_SLOT.__set__(self, node)
+        if node is not None and node.op is None:  # a new leaf is a tensor of its own
+            self._sever()
+
+    def _owns_array(self) -> bool:
+        return False
+
+    def _sever(self) -> None:
+        self.__class__ = Tensor  # type: ignore[assignment]
+        del self._link
+
+    def _refresh(self) -> None:
+        link = self._link
+        root = link.root()
+        if root is not None and root._array is link.seen:
+            return
+        if root is None or not _is_alias(self):
+            return self._sever()
+        with recording(link.recorded):
+            cut = link.op(link.base, **link.options) if link.op else wrap(link.base._array)
+        ARRAY_SLOT.__set__(self, cut._array)
+        if link.recorded:
+            NODE_SLOT.__set__(self, cut._node)
+        link.seen = root._array
+
+    def _pass_back(self, new: Tensor, recorded: bool) -> None:
+        link = self._link
+        if link.root() is None or not _is_alias(self):
+            self._sever()
+            with recording(recorded):
+                overwrite(self, new)
+            return
+        if recorded and not link.recorded and link.op and link.base.requires_grad:
+            raise RuntimeError("this view was made under no_grad, so write to it under no_grad")
+        with recording(recorded and link.recorded):
+            # A view only moves numbers, so its derivative rule is also the way back.
+            rule = link.op and link.op.rule(0)
+            back = rule(new, None, link.base, **link.options) if rule else new
+            if isinstance(back, Patch):
+                link.seen = None
+                ARRAY_SLOT.__set__(self, None)  # let go of the base's array, to spare a copy
+                link.base[back.where] = back.values
+            elif back.shape == link.base.shape:
+                overwrite(link.base, back)
+            else:
+                raise RuntimeError("cannot write to an expanded tensor: clone() it first")
+        self._refresh()
+        if recorded and not link.recorded:
+            NODE_SLOT.__set__(self, new._node)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return object.__new__, (Tensor,), self.__getstate__()
+
+
+def _is_alias(view: Tensor) -> bool:
+    """Whether PyTorch would share memory here: reshaping scattered values makes a copy."""
+    cuts = []
+    while isinstance(view, View) and view._link.root() is not None:
+        cuts.append(view._link)
+        view = view._link.base
+    if len(cuts) < 2 or not cuts[0].op or cuts[0].op.name != "reshape":
+        return True
+    before = after = np.empty(view.shape, bool)
+    for link in reversed(cuts):
+        before, after = after, link.op.forward(after, **link.options) if link.op else after
+    return np.may_share_memory(before, after)
+
+
+def root_of(x: Tensor) -> Tensor:
+    """The tensor at the start of a chain of views, as far as the chain keeps it alive."""
+    if type(x) is View and type(x._link.base) not in weakref.ProxyTypes:
+        return cast(Tensor, x._link.root())
+    return x
+
+
+def view_of(base: Tensor, op: Primitive | None, **options: Any) -> Tensor:
+    """`op(base, **options)`, as a view."""
+    view = op(base, **options) if op else wrap(base._array)
+    root = root_of(base)
+    recorded = op is not None and mode.recording
+    view._link = Link(base, op, options, recorded, weakref.ref(root), root._array)
+    view.__class__ = View
+    return view
+
+
+@method
+def detach(x: Tensor) -> Tensor:
+    """The same values, outside the graph."""
+    view = view_of(x, None)
+    if x.grad_fn:  # holding x would keep its whole graph alive
+        view._link.base, view._link.root = weakref.proxy(x), weakref.ref(x)
+        view._link.seen = x._array
+    return view
+
+
+def check_writable(x: Tensor) -> None:
+    if mode.recording and x.requires_grad and x.is_leaf:
+        raise RuntimeError(
+            "a leaf that requires a gradient cannot be changed in place while operations are "
+            "recorded: do it inside `with tn.no_grad():`"
+        )
+
+
+def overwrite(x: Tensor, new: Tensor) -> Tensor:
+    """Make `x` stand for `new`: how every in-place operation ends."""
+    check_writable(x)
+    if new.shape != x.shape or RANK[new.dtype.kind] > RANK[x.dtype.kind]:
+        raise ValueError(
+            f"a {new.dtype} result of shape {new.shape} does not fit in place in {x.dtype} of "
+            f"shape {x.shape}: write `x = x + y` for `x += y`"
+        )
+    new = new if new.dtype == x.dtype else new.astype(x.dtype)
+    if isinstance(x, View):
+        x._pass_back(new, mode.recording)
+        return x
+    if mode.recording:
+        if x._node and new._node and x._node is not new._node:  # retain_grad follows the tensor
+            new._node.keeper, x._node.keeper = x._node.keeper, None
+        x._node = new._node
+    x._assign(new._array)
+    return x

@@ -1,0 +1,11 @@
+"""PyTorch's `linalg.norm`."""
+
+from typing import Any
+
+from .autograd.tensor import Tensor, as_tensor
+from .ops import numpy_functions
+
+
+def norm(x: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False) -> Tensor:
+    """A vector norm along one axis, or a matrix norm (Frobenius, ±1 or ±inf) over two."""
+    return numpy_functions.norm(as_tensor(x), ord, dim, keepdim)

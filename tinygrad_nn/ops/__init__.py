@@ -1,0 +1,3 @@
+"""The operations on Tensors, by family. Importing them attaches Tensor's methods."""
+
+from . import inplace, numpy_functions, operators

@@ -1,0 +1,181 @@
+"""Making tensors, and moving them between dtypes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, cast
+from ..autograd.dtypes import checked, float32, float64, int64
+from ..autograd.tensor import Tensor, array_from, method, wrap
+from .shapes import sizes
+
+__all__ = [
+    "FloatTensor", "LongTensor", "allclose", "arange", "bincount", "device", "empty", "empty_like",
+    "equal", "eye", "from_numpy", "full", "full_like", "is_tensor", "linspace", "ones", "ones_like",
+    "tensor", "zeros", "zeros_like",
+]  # fmt: skip
+
+
+class device(str):
+    """Where tensors live. The CPU is the one device."""
+
+    def __new__(cls, name: str = "cpu") -> "device":
+        if name not in ("cpu", "cpu:0"):
+            raise ValueError(f"the device {name!r} is not available: the one device is 'cpu'")
+        return super().__new__(cls, "cpu")
+
+    @property
+    def type(self) -> str:
+        return "cpu"
+
+
+CPU = device()
+
+
+def created(
+    array: Array, default: Any, dtype: Any = None, requires_grad: bool = False, device: Any = None
+) -> Tensor:
+    """Finish a new tensor with the options that every factory takes."""
+    if device is not None:
+        type(CPU)(device)
+    return wrap(cast(array, checked(dtype or default))).requires_grad_(requires_grad)
+
+
+def shape_from(given: tuple[Any, ...], options: dict[str, Any]) -> tuple[int, ...]:
+    """The shape in `f(2, 3)`, `f((2, 3))` or `f(size=(2, 3))`."""
+    return sizes(given or [options.pop("size", ())])
+
+
+def like(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The `_like` form of a factory, which takes its shape and dtype from a tensor."""
+    return lambda x, *args, dtype=None, **options: factory(
+        x.shape, *args, dtype=dtype or x.dtype, **options
+    )
+
+
+def tensor(data: Any, dtype: Any = None, **options: Any) -> Tensor:
+    """A new leaf with a copy of `data`. Like every factory it takes `requires_grad`."""
+    array = array_from(data, dtype)
+    return created(array, array.dtype, **options)
+
+
+def from_numpy(array: Array) -> Tensor:
+    """A tensor with a copy of the array."""
+    return Tensor(array)
+
+
+def _typed(data: Any, dtype: Any) -> Tensor:
+    if isinstance(data, int):
+        raise TypeError(f"give a list of values, or use tn.zeros({data}) for a size")
+    return Tensor(data, dtype=dtype)
+
+
+def FloatTensor(data: Any) -> Tensor:
+    return _typed(data, float32)
+
+
+def LongTensor(data: Any) -> Tensor:
+    return _typed(data, int64)
+
+
+def full(size: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Tensor:
+    value = array_from(fill_value, dtype)
+    return created(np.broadcast_to(value, sizes([size])).copy(), value.dtype, **options)
+
+
+def zeros(*size: Any, dtype: Any = None, **options: Any) -> Tensor:
+    dtype = dtype or float32
+    return created(np.zeros(shape_from(size, options), dtype), dtype, **options)
+
+
+def ones(*size: Any, dtype: Any = None, **options: Any) -> Tensor:
+    return full(shape_from(size, options), 1, dtype or float32, **options)
+
+
+empty = zeros
+zeros_like, ones_like, full_like, empty_like = like(zeros), like(ones), like(full), like(zeros)
+
+
+def eye(n: int, m: int | None = None, **options: Any) -> Tensor:
+    return created(np.eye(n, m, dtype=bool), float32, **options)
+
+
+def arange(start: Any, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
+    start, end = (0, start) if end is None else (start, end)
+    values = np.arange(np.asarray(start).item(), np.asarray(end).item(), np.asarray(step).item())
+    return created(values, float32 if values.dtype.kind == "f" else int64, **options)
+
+
+def linspace(start: float, end: float, steps: int, **options: Any) -> Tensor:
+    return created(np.linspace(float(start), float(end), steps), float32, **options)
+
+
+def bincount(x: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    """How often each integer occurs, or the sum of its weights."""
+    counts = np.bincount(np.asarray(x), None if weights is None else np.asarray(weights), minlength)
+    return created(counts, int64 if weights is None else weights.dtype)
+
+
+@method
+def allclose(
+    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    return bool(np.allclose(array_from(a), array_from(b), rtol, atol, equal_nan))
+
+
+@method
+def equal(a: Any, b: Any) -> bool:
+    """Whether the shapes and all the elements are the same."""
+    return bool(np.array_equal(array_from(a), array_from(b)))
+
+
+def is_tensor(value: object) -> bool:
+    return isinstance(value, Tensor)
+
+
+def target_dtype(*targets: Any, dtype: Any = None, device: Any = None) -> Any:
+    """The dtype, if any, that the arguments of `.to(...)` ask for."""
+    for target in (*targets, device):
+        if isinstance(target, str):
+            type(CPU)(target)
+        elif target is not None:
+            dtype = target.dtype if isinstance(target, Tensor) else target
+    return dtype
+
+
+@method
+def to(x: Tensor, *targets: Any, **options: Any) -> Tensor:
+    """x in the dtype given, or in that of another tensor. The device "cpu" changes nothing."""
+    return x.astype(target_dtype(*targets, **options) or x.dtype)
+
+
+@method
+def size(x: Tensor, dim: int | None = None) -> Any:
+    return x.shape if dim is None else x.shape[dim]
+
+
+def _converter(dtype: Any) -> Callable[[Tensor], Tensor]:
+    return lambda x: x.astype(dtype)
+
+
+def _sibling(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda x, *args, dtype=None, **options: factory(*args, dtype=dtype or x.dtype, **options)
+
+
+for _name, _dtype in {
+    "float": float32,
+    "double": float64,
+    "long": int64,
+    "int": "i4",
+    "bool": bool,
+}.items():
+    method(_converter(_dtype), _name)
+for _factory in (zeros, ones, full, tensor):
+    method(_sibling(_factory), f"new_{_factory.__name__}")
+method(to, "type", "type_as")
+method(lambda x: x, "cpu", "contiguous")
+method(lambda x: x.ndim, "dim")
+method(lambda x: x._array.size, "numel", "nelement")
+method(lambda x: x.dtype.kind == "f", "is_floating_point")
+Tensor.device = CPU  # type: ignore[attr-defined]

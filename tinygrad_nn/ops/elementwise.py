@@ -1,0 +1,211 @@
+"""Functions of each element. In the rules, `g` is the gradient of the output `out`."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import arrays
+from ..arrays import Array, keep
+from ..autograd.dtypes import checked
+from ..autograd.primitive import Primitive, Rule, primitive
+from ..autograd.tensor import Tensor, as_tensor, method
+
+__all__ = [
+    "abs", "add", "ceil", "clamp", "clip", "clone", "cos", "div", "eq", "erf", "exp", "expm1",
+    "floor", "floor_divide", "ge", "gt", "isfinite", "isinf", "isnan", "le", "log", "log1p", "log2",
+    "log10", "logical_and", "logical_not", "logical_or", "lt", "masked_fill", "maximum", "minimum",
+    "mul", "ne", "neg", "pow", "reciprocal", "relu", "remainder", "round", "rsqrt", "sigmoid",
+    "sign", "sin", "sqrt", "square", "sub", "tan", "tanh", "where",
+]  # fmt: skip
+
+
+def _ufunc(function: Callable[..., Array], *rules: Rule, floating: bool = False) -> Primitive:
+    return primitive(*rules, floating=floating)(function)
+
+
+def _flat(g: Array, out: Array, *arguments: Array, **options: Any) -> Array:
+    """The rule of a staircase, whose slope is zero."""
+    return np.zeros_like(g)
+
+
+add = _ufunc(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g)
+sub = _ufunc(np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g)
+mul = _ufunc(np.multiply, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x)
+div = _ufunc(
+    np.divide, lambda g, out, x, y: g / y, lambda g, out, x, y: -g * out / y, floating=True
+)
+remainder = _ufunc(np.remainder, lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y))
+floor_divide = _ufunc(np.floor_divide, _flat, _flat)
+neg = _ufunc(np.negative, lambda g, out, x: -g)
+abs = _ufunc(np.absolute, lambda g, out, x: g * np.sign(x))
+sign = _ufunc(np.sign, _flat)
+floor = _ufunc(np.floor, _flat)
+ceil = _ufunc(np.ceil, _flat)
+round = _ufunc(np.round, _flat)
+exp = _ufunc(np.exp, lambda g, out, x: g * out, floating=True)
+expm1 = _ufunc(np.expm1, lambda g, out, x: g * np.exp(x), floating=True)
+log = _ufunc(np.log, lambda g, out, x: g / x, floating=True)
+log1p = _ufunc(np.log1p, lambda g, out, x: g / (1 + x), floating=True)
+sqrt = _ufunc(np.sqrt, lambda g, out, x: g / (2 * out), floating=True)
+sin = _ufunc(np.sin, lambda g, out, x: g * np.cos(x), floating=True)
+cos = _ufunc(np.cos, lambda g, out, x: -g * np.sin(x), floating=True)
+tan = _ufunc(np.tan, lambda g, out, x: g * (1 + out**2), floating=True)
+tanh = _ufunc(np.tanh, lambda g, out, x: g * (1 - out**2), floating=True)
+erf = _ufunc(
+    arrays.erf, lambda g, out, x: g * np.exp(-(x**2)) * (2 / math.sqrt(math.pi)), floating=True
+)
+
+# Without rules, these give booleans or integers, which are never recorded.
+eq, ne = _ufunc(np.equal), _ufunc(np.not_equal)
+lt, le = _ufunc(np.less), _ufunc(np.less_equal)
+gt, ge = _ufunc(np.greater), _ufunc(np.greater_equal)
+isnan, isinf, isfinite = _ufunc(np.isnan), _ufunc(np.isinf), _ufunc(np.isfinite)
+logical_and, logical_or = _ufunc(np.logical_and), _ufunc(np.logical_or)
+logical_not, invert = _ufunc(np.logical_not), _ufunc(np.invert)
+bitwise_and, bitwise_or = _ufunc(np.bitwise_and), _ufunc(np.bitwise_or)
+bitwise_xor = _ufunc(np.bitwise_xor)
+
+
+@primitive(lambda g, out, x: g * out * (1 - out), floating=True)
+def sigmoid(x: Array) -> Array:
+    """σ(x) = 1 / (1 + exp(−x))."""
+    return arrays.logistic(x)
+
+
+@primitive(lambda g, out, x: keep(out > 0, g))
+def relu(x: Array) -> Array:
+    """max(x, 0)."""
+    return np.maximum(x, 0)
+
+
+@primitive(lambda g, out, x: g * arrays.logistic(x), floating=True)
+def softplus(x: Array) -> Array:
+    """log(1 + exp(x)), without overflow."""
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+
+@primitive(lambda g, out, x: g / np.maximum(x, 1e-12), floating=True, name="log")
+@np.errstate(divide="ignore")
+def bounded_log(x: Array) -> Array:
+    """log(x), with the value and the slope kept finite at 0."""
+    return np.maximum(np.log(x), -100)
+
+
+def _share(g: Array, loses: Array, ties: Array) -> Array:
+    """All of the gradient for the winner, and half each for a tie."""
+    return keep(~loses, g) - keep(ties, g / 2)
+
+
+maximum = _ufunc(
+    np.maximum,
+    lambda g, out, x, y: _share(g, x < y, x == y),
+    lambda g, out, x, y: _share(g, y < x, x == y),
+)
+minimum = _ufunc(
+    np.minimum,
+    lambda g, out, x, y: _share(g, x > y, x == y),
+    lambda g, out, x, y: _share(g, y > x, x == y),
+)
+
+
+@primitive(lambda g, out, x, low: keep(x >= low, g), lambda g, out, x, low: keep(x < low, g))
+def at_least(x: Array, low: Array) -> Array:
+    return np.maximum(x, low)
+
+
+@primitive(lambda g, out, x, high: keep(x <= high, g), lambda g, out, x, high: keep(x > high, g))
+def at_most(x: Array, high: Array) -> Array:
+    return np.minimum(x, high)
+
+
+def clamp(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    """Limit x to [min, max]. At a bound the gradient still passes."""
+    if min is None and max is None:
+        raise ValueError("clamp needs min, max or both")
+    x = x if min is None else at_least(x, min)
+    return x if max is None else at_most(x, max)
+
+
+clip = clamp
+
+
+@primitive(
+    lambda g, out, x, y: g * y * x ** np.where(y == 0, 1, y - 1),
+    lambda g, out, x, y: g * keep((x != 0) | (y < 0), out) * np.log(np.where(x == 0, 1, x)),
+)
+def power(x: Array, y: Array) -> Array:
+    return np.power(x, y)
+
+
+def _power_rule(g: Array, out: Array, x: Array, *, exponent: float) -> Array:
+    if exponent == 0:
+        return np.zeros_like(g)
+    return g * exponent * (x if exponent == 2 else x ** (exponent - 1))
+
+
+@primitive(_power_rule)
+def fixed_power(x: Array, *, exponent: float) -> Array:
+    return x * x * x if exponent == 3 else x**exponent
+
+
+def pow(x: Any, exponent: Any) -> Tensor:
+    """x to a power."""
+    if type(exponent) in (int, float) and isinstance(x, Tensor) and x.dtype.kind == "f":
+        return fixed_power(x, exponent=exponent)
+    return power(x, exponent)
+
+
+def square(x: Tensor) -> Tensor:
+    return pow(x, 2)
+
+
+def reciprocal(x: Tensor) -> Tensor:
+    return 1 / as_tensor(x)
+
+
+def rsqrt(x: Tensor) -> Tensor:
+    return reciprocal(sqrt(x))
+
+
+def log2(x: Tensor) -> Tensor:
+    return log(x) / math.log(2)
+
+
+def log10(x: Tensor) -> Tensor:
+    return log(x) / math.log(10)
+
+
+@primitive(
+    None, lambda g, out, mask, x, y: keep(mask, g), lambda g, out, mask, x, y: keep(~mask, g)
+)
+def where(mask: Array, x: Array, y: Array) -> Array:
+    """x where the mask holds, and y elsewhere."""
+    if mask.dtype != bool:
+        raise TypeError(f"a mask must be boolean, not {mask.dtype}: compare it, as in `mask != 0`")
+    return np.where(mask, x, y)
+
+
+def masked_fill(x: Tensor, mask: Tensor, value: Any) -> Tensor:
+    """x with `value` where the mask holds."""
+    return astype(where(mask, value, x), x.dtype)
+
+
+@primitive(lambda g, out, x, dtype: g)
+def convert(x: Array, *, dtype: Any) -> Array:
+    return x.astype(dtype)
+
+
+@method
+def astype(x: Tensor, dtype: Any, copy: bool = False) -> Tensor:
+    """x in another dtype."""
+    if x.dtype == checked(dtype):
+        return clone(x) if copy else x
+    return convert(x, dtype=checked(dtype))
+
+
+@primitive(lambda g, out, x: g)
+def clone(x: Array) -> Array:
+    """A tensor of the same values, which later writes do not connect with x."""
+    return x.copy()

@@ -1,0 +1,175 @@
+"""Reading and writing parts of a tensor."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import arrays
+from ..arrays import Array, Index, is_basic, is_mask, keep
+from ..autograd.graph import Patch
+from ..autograd.modes import mode
+from ..autograd.primitive import Primitive, Rule, primitive
+from ..autograd.tensor import Tensor, array_from, as_tensor, method
+from ..autograd.views import check_writable, overwrite, view_of
+from .elementwise import where
+from .shapes import along, axes_of, axis_of, reshape, sizes
+
+__all__ = ["diag", "flip", "gather", "index_select", "tril", "triu"]
+
+select = primitive(lambda g, out, x, index: Patch(g, index), name="index")(arrays.gather)
+unfold = primitive(lambda g, out, x, window: arrays.fold(g, window=window, shape=x.shape))(
+    arrays.unfold
+)
+fold = primitive(lambda g, out, x, window, shape: arrays.unfold(g, window=window))(arrays.fold)
+
+
+def _scatter_rule(position: int) -> Rule:
+    return lambda g, *values, indices, shape: arrays.gather(g, index=indices[position])
+
+
+scatter_add = Primitive(arrays.scatter_add, _scatter_rule, "scatter_add")
+
+
+def _written_rule(g: Array, out: Array, x: Array, values: Array, *, index: Index) -> Array:
+    picked = arrays.gather(g, index=index)
+    if is_basic(index):
+        return picked
+    # Where an index repeats, only the last write reached the output.
+    turn = np.arange(np.prod(picked.shape, dtype=int)).reshape(picked.shape)
+    last = arrays.assign(np.zeros(g.shape, int), turn, index=index)
+    return keep(arrays.gather(last, index=index) == turn, picked)
+
+
+assign = primitive(
+    lambda g, out, x, values, index: arrays.assign(g, np.zeros((), g.dtype), index=index),
+    _written_rule,
+)(arrays.assign)
+
+
+def _plain(part: Any) -> Any:
+    """One part of an index, as NumPy takes it and as nobody can change it afterwards."""
+    if type(part) is int or part is None or part is ...:
+        return part
+    if isinstance(part, slice):
+        ends = part.start, part.stop, part.step
+        return slice(*[end if end is None else operator.index(end) for end in ends])
+    if isinstance(part, np.integer):
+        return int(part)
+    array = array_from(part, int if isinstance(part, list) and not part else None)
+    if array.dtype.kind == "f":
+        raise IndexError(f"an index must hold integers or booleans, not {array.dtype}: use .long()")
+    single = not array.ndim and array.dtype != bool and type(array) is np.ndarray
+    return int(array) if single else array
+
+
+def index_from(key: Any) -> Index:
+    return tuple(map(_plain, key)) if isinstance(key, tuple) else (_plain(key),)
+
+
+@method
+def __getitem__(x: Tensor, key: Any) -> Tensor:
+    index = index_from(key)
+    return view_of(x, select, index=index) if is_basic(index) else select(x, index=index)
+
+
+@method
+def __setitem__(x: Tensor, key: Any, value: Any) -> None:
+    check_writable(x)
+    index = index_from(key)
+    values = as_tensor(value, x.dtype)
+    while values.ndim and values.shape[0] == 1:  # NumPy ignores these; the gradient must too
+        values = reshape(values, values.shape[1:])
+    recorded = mode.recording and (x.requires_grad or values.requires_grad)
+    parts = (values._array, *index)
+    mask = index[0] if len(index) == 1 and is_mask(index[0]) else None
+    if not recorded and x._owns_array() and not any(hasattr(part, "held_by") for part in parts):
+        x._array[index] = values._array
+    elif mask is not None and not values.ndim and mask.shape == x.shape[: mask.ndim]:
+        overwrite(x, where(mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim)), values, x))
+    else:
+        overwrite(x, assign(x, values, index=index))
+
+
+def flip(x: Tensor, *dims: Any) -> Tensor:
+    """Reverse the order along the axes `dims`."""
+    axes = axes_of(sizes(dims), x.ndim)
+    return select(x, index=tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim)))
+
+
+def take_along_axis(x: Tensor, index: Any, axis: int) -> Tensor:
+    """NumPy's function of this name: `index` broadcasts with x along the other axes."""
+    if index.ndim != x.ndim:
+        raise ValueError(f"an index of shape {index.shape} needs as many axes as {x.shape}")
+    grid: list[Any] = list(np.indices((*x.shape[:axis], 1, *x.shape[axis + 1 :]), sparse=True))
+    grid[axis] = _plain(index)
+    return select(x, index=tuple(grid))
+
+
+def _positions(index: Any) -> Tensor:
+    index = as_tensor(index)
+    message = "index {} is negative: count positions from 0"
+    arrays.require(index._array >= 0, index._array, error=IndexError, message=message)
+    return as_tensor(index)
+
+
+def gather(x: Tensor, dim: int, index: Tensor) -> Tensor:
+    """For dim=1, `out[i, j] = x[i, index[i, j]]`; likewise for other axes."""
+    axis = axis_of(dim, x.ndim)
+    others = [i for i in range(x.ndim) if i != axis]
+    if index.ndim != x.ndim or any(index.shape[i] > x.shape[i] for i in others):
+        raise ValueError(f"an index of shape {index.shape} does not fit in {x.shape}")
+    if not x.ndim:
+        return reshape(x, 1)[_positions(index)]
+    if any(index.shape[i] < x.shape[i] for i in others):
+        x = x[tuple(slice(n if i != axis else None) for i, n in enumerate(index.shape))]
+    return take_along_axis(x, _positions(index), axis)
+
+
+def index_select(x: Tensor, dim: int, index: Tensor) -> Tensor:
+    """The slices of x along `dim` that a vector of positions names."""
+    return x[along(axis_of(dim, x.ndim), reshape(_positions(index), -1))]
+
+
+def pad(x: Tensor, widths: Sequence[Sequence[int]], value: Any = 0) -> Tensor:
+    """Add (before, after) copies of `value` along each axis. A negative width crops."""
+    if any(width < 0 for pair in widths for width in pair):
+        x = x[tuple(slice(max(-a, 0), n - max(-b, 0)) for (a, b), n in zip(widths, x.shape))]
+    widths = [(max(a, 0), max(b, 0)) for a, b in widths]
+    shape = tuple(a + n + b for (a, b), n in zip(widths, x.shape))
+    inside = tuple(slice(a, a + n) for (a, _), n in zip(widths, x.shape))
+    if value == 0:
+        return scatter_add(x, indices=(inside,), shape=shape)
+    return assign(as_tensor(value, x.dtype).expand(shape), x, index=inside)
+
+
+def _triangle(x: Tensor, diagonal: int) -> Array:
+    if x.ndim < 2:
+        raise ValueError(f"a triangle needs a matrix, not shape {x.shape}")
+    return np.tri(x.shape[-2], x.shape[-1], diagonal, dtype=bool)
+
+
+def tril(x: Tensor, diagonal: int = 0) -> Tensor:
+    """Zero what lies above a diagonal."""
+    return where(_triangle(x, diagonal), x, False)
+
+
+def triu(x: Tensor, diagonal: int = 0) -> Tensor:
+    """Zero what lies below a diagonal."""
+    return where(_triangle(x, diagonal - 1), False, x)
+
+
+def diagonal_index(rows: int, columns: int, offset: int) -> Index:
+    steps = np.arange(max(0, min(rows + min(offset, 0), columns - max(offset, 0))))
+    return steps - min(offset, 0), steps + max(offset, 0)
+
+
+def diag(x: Tensor, diagonal: int = 0) -> Tensor:
+    """A diagonal of a matrix, or the matrix that has a vector on a diagonal."""
+    if x.ndim == 2:
+        return select(x, index=diagonal_index(x.shape[0], x.shape[1], diagonal))
+    if x.ndim != 1:
+        raise ValueError(f"diag needs a vector or a matrix, not shape {x.shape}")
+    n = len(x) + abs(diagonal)
+    return scatter_add(x, indices=(diagonal_index(n, n, diagonal),), shape=(n, n))

@@ -1,0 +1,318 @@
+"""Operations that combine the elements along some axes."""
+
+import builtins
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from ..arrays import Array, Axes, count, keep, stretch, total
+from ..autograd.primitive import primitive
+from ..autograd.tensor import Tensor, as_tensor, wrap
+from . import elementwise
+from .elementwise import abs, exp, log, sqrt, where
+from .indexing import take_along_axis
+from .shapes import along, axes_of, axis_of, cat, movedim, reshaped
+
+__all__ = [
+    "all", "amax", "amin", "any", "argmax", "argmin", "argsort", "cumsum", "log_softmax",
+    "logsumexp", "max", "mean", "min", "norm", "prod", "softmax", "sort", "std", "sum", "topk",
+    "var",
+]  # fmt: skip
+
+Dims = int | Sequence[int] | None
+F = TypeVar("F", bound=Callable[..., Any])
+_SPELLINGS = {"axis": "dim", "keepdims": "keepdim"}
+
+
+class Selection(NamedTuple):
+    """Chosen elements, and where they were."""
+
+    values: Tensor
+    indices: Tensor
+
+
+def _reduction(function: F) -> F:
+    """Accept an array for x and, as PyTorch does, NumPy's spellings `axis` and `keepdims`."""
+
+    @functools.wraps(function)
+    def reduction(x: Any, *args: Any, **options: Any) -> Any:
+        if options:
+            options = {_SPELLINGS.get(name, name): value for name, value in options.items()}
+        return function(x if isinstance(x, Tensor) else as_tensor(x), *args, **options)
+
+    return cast(F, reduction)
+
+
+def _kept(reduced: Array, x: Array, axis: Axes) -> Array:
+    """A reduction of x with its axes put back as size 1, so that it broadcasts against x."""
+    if len(reduced.shape) in (0, len(x.shape)):
+        return reduced
+    return reduced.reshape(tuple([1 if i in axis else n for i, n in enumerate(x.shape)]))
+
+
+summed = primitive(
+    lambda g, out, x, axis, keepdims=False: stretch(_kept(g, x, axis), x.shape), name="sum"
+)(total)
+
+
+@primitive(
+    lambda g, out, x, axis, keepdims: stretch(_kept(g, x, axis) / count(x, axis), x.shape),
+    name="mean",
+    floating=True,
+)
+def averaged(x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return total(x, axis=axis, keepdims=keepdims) / count(x, axis)
+
+
+def _winners(out: Array, x: Array, axis: Axes) -> Array:
+    return (x == _kept(out, x, axis)) | (x != x)
+
+
+def _shared_rule(g: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    """Tied winners share the gradient."""
+    winners = _winners(out, x, axis)
+    ties = np.sum(winners, axis=axis, keepdims=True).astype(g.dtype)
+    return keep(winners, _kept(g, x, axis) / ties)
+
+
+def _first_rule(g: Array, out: Array, x: Array, *, axis: Axes) -> Array:
+    """The first of the tied winners takes the whole gradient."""
+    size = count(x, axis)
+    countdown = np.arange(size, 0, -1, dtype=np.min_scalar_type(size))
+    rank = _winners(out, x, axis) * countdown.reshape([x.shape[i] for i in axis])
+    return keep(rank == np.max(rank, axis=axis, keepdims=True), _kept(g, x, axis))
+
+
+@primitive(_shared_rule, name="max")
+def largest(x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return np.max(x, axis=axis, keepdims=keepdims)
+
+
+@primitive(_shared_rule, name="min")
+def smallest(x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    return np.min(x, axis=axis, keepdims=keepdims)
+
+
+@primitive(_first_rule)
+def window_max(x: Array, *, axis: Axes) -> Array:
+    """The maximum over the last axes, as pooling takes it."""
+    return np.max(x, axis=axis)
+
+
+@primitive(lambda g, out, x, axis: np.flip(np.cumsum(np.flip(g, axis), axis), axis), name="cumsum")
+def accumulated(x: Array, *, axis: int) -> Array:
+    return np.cumsum(x, axis)
+
+
+def _below_max(x: Array, axis: Axes) -> Array:
+    return x - np.max(x, axis=axis, keepdims=True) if x.size else x
+
+
+@primitive(
+    lambda g, out, x, axis: out * (g - total(g * out, axis=axis, keepdims=True)),
+    name="softmax",
+    floating=True,
+)
+def normalised_exp(x: Array, *, axis: Axes) -> Array:
+    powers = np.exp(_below_max(x, axis))
+    return powers / total(powers, axis=axis, keepdims=True)
+
+
+@primitive(
+    lambda g, out, x, axis: g - np.exp(out) * total(g, axis=axis, keepdims=True),
+    name="log_softmax",
+    floating=True,
+)
+def normalised_log(x: Array, *, axis: Axes) -> Array:
+    shifted = _below_max(x, axis)
+    return shifted - np.log(total(np.exp(shifted), axis=axis, keepdims=True))
+
+
+@_reduction
+def softmax(x: Tensor, dim: int) -> Tensor:
+    """exp(x), scaled to sum to 1 along `dim`."""
+    return normalised_exp(x, axis=axes_of(dim, x.ndim))
+
+
+@_reduction
+def log_softmax(x: Tensor, dim: int) -> Tensor:
+    """The logarithm of softmax, without overflow."""
+    return normalised_log(x, axis=axes_of(dim, x.ndim))
+
+
+def _widened(x: Tensor, dtype: Any) -> Tensor:
+    """x in `dtype`; by default, booleans and integers are counted in int64."""
+    return x if dtype is None and x.dtype.kind == "f" else x.astype(dtype or np.int64)
+
+
+@_reduction
+def sum(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    return summed(_widened(x, dtype), axis=axes_of(dim, x.ndim), keepdims=keepdim)
+
+
+@_reduction
+def mean(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    return averaged(as_tensor(x, dtype), axis=axes_of(dim, x.ndim), keepdims=keepdim)
+
+
+@_reduction
+def var(
+    x: Tensor,
+    dim: Any = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The variance, dividing by n − 1 unless `unbiased` or `correction` says otherwise."""
+    if isinstance(dim, bool):
+        dim, unbiased = None, dim
+    degrees = count(x, axes_of(dim, x.ndim)) - (unbiased if correction is None else correction)
+    return sum((x - mean(x, dim, True)) ** 2, dim, keepdim) / builtins.max(degrees, 0)
+
+
+def _root(x: Tensor, degree: float = 2) -> Tensor:
+    """A root whose gradient at 0 is 0, as PyTorch has it for norms and deviations."""
+    zero = x == 0
+    safe = where(zero, 1, x)
+    return where(zero, 0, sqrt(safe) if degree == 2 else safe ** (1 / degree))
+
+
+@_reduction
+def std(x: Tensor, *args: Any, **options: Any) -> Tensor:
+    """The square root of `var`, with the same arguments."""
+    return _root(var(x, *args, **options))
+
+
+@_reduction
+def norm(x: Tensor, p: float | str | None = 2, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The p-norm of the elements along `dim`."""
+    if p is None or p in (2, "fro"):
+        return _root(sum(x**2, dim, keepdim))
+    if isinstance(p, str):
+        raise ValueError(f"the norm {p!r} is not supported: give a number or 'fro'")
+    if math.isinf(p):
+        return (amax if p > 0 else amin)(abs(x), dim, keepdim)
+    if p in (0, 1):
+        return sum(abs(x) if p else x != 0, dim, keepdim, dtype=x.dtype)
+    return _root(sum(abs(x) ** p, dim, keepdim), p)
+
+
+@_reduction
+def prod(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The product, as a tree of multiplications, so that zeros need no special rule."""
+    axes = axes_of(dim, x.ndim)
+    rest = [n for i, n in enumerate(x.shape) if i not in axes]
+    rows = movedim(_widened(x, dtype), axes, tuple(range(len(axes)))).reshape(count(x, axes), *rest)
+    while len(rows) > 1:
+        half = len(rows) // 2
+        pairs = rows[:half] * rows[half : 2 * half]
+        rows = cat([pairs, rows[-1:]]) if len(rows) % 2 else pairs
+    product = rows[0] if len(rows) else sum(rows, 0) + 1
+    kept = [1 if i in axes else n for i, n in enumerate(x.shape)]
+    return reshaped(product, shape=tuple(kept if keepdim else rest))
+
+
+@_reduction
+def cumsum(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    running = accumulated(_widened(x, dtype).reshape(x.shape or 1), axis=axis_of(dim, x.ndim))
+    return running if x.ndim else running[0]
+
+
+@_reduction
+def logsumexp(x: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+    """log Σ exp(x), without overflow."""
+    shift = amax(x.detach(), dim, True) if x._array.size else sum(x.detach(), dim, True)
+    shift = where(elementwise.isfinite(shift), shift, 0)
+    result = log(sum(exp(x - shift), dim, keepdim))
+    return result + shift.reshape(result.shape)
+
+
+@_reduction
+def amax(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return largest(x, axis=axes_of(dim, x.ndim), keepdims=keepdim)
+
+
+@_reduction
+def amin(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return smallest(x, axis=axes_of(dim, x.ndim), keepdims=keepdim)
+
+
+@_reduction
+def all(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return wrap(np.all(x._array, axis=axes_of(dim, x.ndim), keepdims=keepdim))
+
+
+@_reduction
+def any(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    return wrap(np.any(x._array, axis=axes_of(dim, x.ndim), keepdims=keepdim))
+
+
+def _position(find: Callable[..., Array], x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    axis = None if dim is None or not axes_of(dim, x.ndim) else axis_of(dim, x.ndim)
+    return wrap(find(x._array, axis=axis, keepdims=keepdim))
+
+
+@_reduction
+def argmax(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    return _position(np.argmax, x, dim, keepdim)
+
+
+@_reduction
+def argmin(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    return _position(np.argmin, x, dim, keepdim)
+
+
+def _selected(x: Tensor, indices: Tensor, dim: int, keepdim: bool = True) -> Selection:
+    if not x.ndim:
+        return Selection(x.clone(), indices.reshape(()))
+    values = take_along_axis(x, indices, axis_of(dim, x.ndim))
+    return Selection(*(part if keepdim else part.squeeze(dim) for part in (values, indices)))
+
+
+@_reduction
+def max(x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """The largest element; along `dim`, (values, indices); with a tensor, `maximum`."""
+    if getattr(dim, "ndim", 0) or isinstance(dim, Tensor):
+        return elementwise.maximum(x, dim)
+    return (
+        amax(x, None, keepdim) if dim is None else _selected(x, argmax(x, dim, True), dim, keepdim)
+    )
+
+
+@_reduction
+def min(x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """The counterpart of `max`."""
+    if getattr(dim, "ndim", 0) or isinstance(dim, Tensor):
+        return elementwise.minimum(x, dim)
+    return (
+        amin(x, None, keepdim) if dim is None else _selected(x, argmin(x, dim, True), dim, keepdim)
+    )
+
+
+@_reduction
+def argsort(x: Tensor, dim: int = -1, descending: bool = False) -> Tensor:
+    """The positions that sort x. Equal elements keep their order, and NaN counts as largest."""
+    axis, array = axis_of(dim, x.ndim), x._array.reshape(x.shape or 1)
+    if not descending:
+        return wrap(np.argsort(array, axis, kind="stable").reshape(x.shape))
+    from_the_end = np.flip(np.argsort(np.flip(array, axis), axis, kind="stable"), axis)
+    return wrap((array.shape[axis] - 1 - from_the_end).reshape(x.shape))
+
+
+@_reduction
+def sort(x: Tensor, dim: int = -1, descending: bool = False) -> Selection:
+    return _selected(x, argsort(x, dim, descending), dim)
+
+
+@_reduction
+def topk(x: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Selection:
+    """The k largest (or smallest) elements along `dim`, always in order."""
+    axis = axis_of(dim, x.ndim)
+    if not 0 <= k <= (x.shape or (1,))[axis]:
+        raise ValueError(f"cannot take {k} elements along dim {dim} of shape {x.shape}")
+    order = argsort(x, dim, largest)
+    return _selected(x, order[along(axis, slice(k))] if x.ndim else order, dim)

@@ -1,0 +1,227 @@
+"""Operations that rearrange elements without changing them."""
+
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, Axes, Shape
+from ..autograd.primitive import Primitive, Rule, primitive
+from ..autograd.tensor import Tensor, as_tensor
+from ..autograd.views import view_of
+
+__all__ = [
+    "broadcast_to", "cat", "chunk", "expand", "expand_as", "flatten", "meshgrid", "movedim",
+    "permute", "repeat", "reshape", "split", "squeeze", "stack", "t", "transpose", "unbind",
+    "unsqueeze", "view", "view_as",
+]  # fmt: skip
+
+
+def sizes(given: Sequence[Any]) -> Shape:
+    """The integers of either `f(2, 3)` or `f((2, 3))`."""
+    nested = len(given) == 1 and isinstance(given[0], tuple | list)
+    return tuple(map(operator.index, given[0] if nested else given))
+
+
+def axis_of(dim: int, ndim: int) -> int:
+    """`dim` counted from the front. As in PyTorch, a 0-d tensor accepts 0 and -1."""
+    count = max(ndim, 1)
+    if not -count <= operator.index(dim) < count:
+        raise IndexError(f"dim {dim} is out of range: use {-count} to {count - 1} for {ndim} axes")
+    return operator.index(dim) % count
+
+
+def axes_of(dim: int | Sequence[int] | None, ndim: int) -> Axes:
+    """One, several or (for None) all axes, counted from the front and sorted."""
+    if dim is None:
+        return tuple(range(ndim))
+    axes = sorted(axis_of(d, ndim) for d in sizes([dim]))
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"dim {dim} names an axis twice")
+    return tuple(axes) if ndim else ()
+
+
+def along(axis: int, part: Any) -> tuple[Any, ...]:
+    """The index that applies `part` to one axis."""
+    return (*[slice(None)] * axis, part)
+
+
+@primitive(lambda g, out, x, shape: g.reshape(x.shape), name="reshape")
+def reshaped(x: Array, *, shape: Shape) -> Array:
+    return x.reshape(shape)
+
+
+@primitive(
+    lambda g, out, x, axes: np.transpose(g, tuple(map(axes.index, range(len(axes))))),
+    name="transpose",
+)
+def transposed(x: Array, *, axes: Axes) -> Array:
+    return np.transpose(x, axes)
+
+
+@primitive(lambda g, out, x, shape: g, name="broadcast")
+def broadcast(x: Array, *, shape: Shape) -> Array:
+    return np.broadcast_to(x, shape)
+
+
+def _piece_rule(position: int) -> Rule:
+    return lambda g, *values, axis, edges: g[along(axis, slice(*edges[position : position + 2]))]
+
+
+concatenate = Primitive(
+    lambda *pieces, axis, edges: np.concatenate(pieces, axis), _piece_rule, "concatenate"
+)
+
+
+def reshape(x: Tensor, *shape: Any) -> Tensor:
+    """The same elements in another shape. One size may be -1."""
+    return view_of(as_tensor(x), reshaped, shape=sizes(shape))
+
+
+view = reshape
+
+
+def view_as(x: Tensor, other: Tensor) -> Tensor:
+    return reshape(x, other.shape)
+
+
+def flatten(x: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """Merge the axes from `start_dim` to `end_dim`."""
+    shape = x.shape
+    start, stop = axis_of(start_dim, len(shape)), axis_of(end_dim, len(shape)) + 1
+    if start >= stop:
+        raise ValueError(f"start_dim {start_dim} comes after end_dim {end_dim}")
+    merged = (*shape[:start], math.prod(shape[start:stop]), *shape[stop:])
+    return as_tensor(x) if merged == shape else view_of(as_tensor(x), reshaped, shape=merged)
+
+
+def squeeze(x: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
+    """Drop the axes of size 1, or only those among `dim`."""
+    axes = axes_of(dim, x.ndim)
+    return reshape(x, [n for i, n in enumerate(x.shape) if n != 1 or i not in axes])
+
+
+def unsqueeze(x: Tensor, dim: int) -> Tensor:
+    """Insert an axis of size 1."""
+    axis = axis_of(dim, x.ndim + 1)
+    return reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
+
+
+def permute(x: Tensor, *dims: Any) -> Tensor:
+    """Put the axes in the order `dims`."""
+    return view_of(as_tensor(x), transposed, axes=tuple(axis_of(d, x.ndim) for d in sizes(dims)))
+
+
+def transpose(x: Tensor, dim0: int, dim1: int) -> Tensor:
+    """Swap two axes."""
+    a, b = axis_of(dim0, x.ndim), axis_of(dim1, x.ndim)
+    return permute(x, [{a: b, b: a}.get(i, i) for i in range(x.ndim)])
+
+
+def t(x: Tensor) -> Tensor:
+    if x.ndim > 2:
+        raise ValueError(f"t() is for matrices, not shape {x.shape}: use transpose(dim0, dim1)")
+    return transpose(x, 0, -1)
+
+
+def movedim(x: Tensor, source: Any, destination: Any) -> Tensor:
+    """Move axes to new places, keeping the others in order."""
+    pairs = zip(sizes([destination]), sizes([source]), strict=True)
+    moved = {axis_of(new, x.ndim): axis_of(old, x.ndim) for new, old in pairs}
+    rest = (i for i in range(x.ndim) if i not in moved.values())
+    return permute(x, [moved[i] if i in moved else next(rest) for i in range(x.ndim)])
+
+
+def expand(x: Tensor, *shape: Any) -> Tensor:
+    """Stretch axes of size 1, and add leading ones. A size of -1 keeps an axis as it is."""
+    wanted = sizes(shape)
+    old = (-1,) * (len(wanted) - x.ndim) + x.shape
+    stretched = tuple(m if n == -1 else n for n, m in zip(wanted, old))
+    return view_of(as_tensor(x), broadcast, shape=stretched)
+
+
+broadcast_to = expand
+
+
+def expand_as(x: Tensor, other: Tensor) -> Tensor:
+    return expand(x, other.shape)
+
+
+def repeat(x: Tensor, *repeats: Any) -> Tensor:
+    """Tile x, so many times along each axis."""
+    counts = sizes(repeats)
+    if len(counts) < x.ndim:
+        raise ValueError(f"repeat needs a count for each axis of {x.shape}, but got {counts}")
+    pairs = list(zip(counts, (1,) * (len(counts) - x.ndim) + x.shape))
+    spaced = reshape(x, [size for _, n in pairs for size in (1, n)])
+    tiles = broadcast(spaced, shape=tuple(itertools.chain(*pairs)))
+    return reshaped(tiles, shape=tuple(count * n for count, n in pairs))
+
+
+def cat(tensors: Sequence[Any], dim: int = 0) -> Tensor:
+    """Join tensors along an axis that they have."""
+    if not len(tensors):
+        raise ValueError("there are no tensors to join")
+    pieces = [x if hasattr(x, "shape") else as_tensor(x) for x in tensors]
+    pieces = [x for x in pieces if x.shape != (0,)] or pieces  # an empty vector joins anything
+    if len({x.ndim for x in pieces}) > 1 or not pieces[0].ndim:
+        shapes = sorted({x.shape for x in pieces})
+        raise ValueError(f"cannot join shapes {shapes}: use stack to add an axis")
+    axis = axis_of(dim, pieces[0].ndim)
+    edges = (0, *itertools.accumulate(x.shape[axis] for x in pieces))
+    return concatenate(*pieces, axis=axis, edges=edges)
+
+
+def _slice_rule(position: int) -> Rule:
+    return lambda g, *values, axis: g[along(axis, position)]
+
+
+stacked = Primitive(lambda *pieces, axis: np.stack(pieces, axis), _slice_rule, "stack")
+
+
+def stack(tensors: Sequence[Any], dim: int = 0) -> Tensor:
+    """Join tensors of one shape along a new axis."""
+    if not len(tensors):
+        raise ValueError("there are no tensors to stack")
+    return stacked(*tensors, axis=axis_of(dim, as_tensor(tensors[0]).ndim + 1))
+
+
+def split(x: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """Cut x into pieces of one size (the last may be smaller), or of the sizes listed."""
+    axis = axis_of(dim, x.ndim)
+    length = x.shape[axis]
+    if isinstance(split_size, Sequence):
+        edges = [0, *itertools.accumulate(split_size)]
+    else:
+        edges = [*range(0, max(length, 1), max(split_size, 1)), length]
+    if edges[-1] != length or np.min(split_size) < (0 if isinstance(split_size, Sequence) else 1):
+        raise ValueError(f"cannot split an axis of {length} into pieces of {split_size}")
+    return tuple(x[along(axis, slice(*pair))] for pair in itertools.pairwise(edges))
+
+
+def chunk(x: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Cut x into at most `chunks` pieces of one size (the last may be smaller)."""
+    if chunks < 1:
+        raise ValueError(f"chunks must be at least 1, not {chunks}")
+    length = x.shape[axis_of(dim, x.ndim)]
+    return split(x, -(-length // chunks) if length else [0] * chunks, dim)
+
+
+def unbind(x: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """The slices of x along an axis."""
+    axis = axis_of(dim, x.ndim)
+    return tuple(x[along(axis, i)] for i in range(x.shape[axis]))
+
+
+def meshgrid(*vectors: Any, indexing: str = "ij") -> tuple[Tensor, ...]:
+    """One grid of coordinates for each vector."""
+    if indexing not in ("ij", "xy"):
+        raise ValueError(f"indexing must be 'ij' or 'xy', not {indexing!r}")
+    given = vectors[0] if isinstance(vectors[0], tuple | list) else vectors
+    flat = [flatten(v) for v in given]
+    shape = [len(v) for v in flat]
+    grids = [expand(reshape(v, -1, *[1] * (len(flat) - 1 - i)), shape) for i, v in enumerate(flat)]
+    return tuple(transpose(g, 0, 1) if indexing == "xy" and g.ndim > 1 else g for g in grids)
