@@ -1,0 +1,47 @@
+"""Layers, losses and the Module that holds them."""
+
+from . import functional, init, utils
+from .containers import ModuleList, Sequential
+from .layers import Conv2d, Embedding, Linear
+from .losses import (
+    BCELoss,
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    L1Loss,
+    MSELoss,
+    NLLLoss,
+    QuadraticCost,
+)
+from .module import Module, Parameter
+from .normalisation import BatchNorm1d, BatchNorm2d, LayerNorm
+from .perceptron import Perceptron
+from .recurrent import LSTMCell, RNNCell
+from .stateless import (
+    GELU,
+    AdaptiveAvgPool2d,
+    AvgPool2d,
+    Dropout,
+    Dropout2d,
+    Flatten,
+    Identity,
+    LeakyReLU,
+    LogSoftmax,
+    MaxPool2d,
+    ReLU,
+    Sigmoid,
+    SiLU,
+    Softmax,
+    Softplus,
+    Step,
+    Tanh,
+    Unflatten,
+)
+
+__all__ = [
+    "GELU", "AdaptiveAvgPool2d", "AvgPool2d", "BCELoss", "BCEWithLogitsLoss", "BatchNorm1d",
+    "BatchNorm2d", "Conv2d", "CrossEntropyLoss", "Dropout", "Dropout2d", "Embedding", "Flatten",
+    "Identity", "L1Loss", "LSTMCell", "LayerNorm", "LeakyReLU", "Linear", "LogSoftmax", "MSELoss",
+    "MaxPool2d", "Module", "ModuleList", "NLLLoss", "Parameter", "Perceptron", "QuadraticCost",
+    "RNNCell", "ReLU", "Sequential", "SiLU", "Sigmoid", "Softmax", "Softplus", "Step", "Tanh",
+    "Unflatten", "functional", "init", "utils",
+]  # fmt: skip

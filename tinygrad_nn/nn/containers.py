@@ -1,0 +1,64 @@
+"""Modules that hold other modules, under the names "0", "1", ..."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from .module import Module
+
+
+class ModuleList(Module):
+    """A list of modules."""
+
+    def __init__(self, modules: Iterable[Module] | None = None) -> None:
+        self.extend(modules or ())
+
+    def _names(self) -> list[str]:
+        return [name for name, value in vars(self).items() if isinstance(value, Module)]
+
+    def add_module(self, name: str, module: Any) -> None:
+        if not isinstance(module, Module):
+            raise TypeError(
+                f"{type(self).__name__} holds modules, such as nn.ReLU(), not {module!r}"
+            )
+        super().add_module(name, module)
+
+    def append(self, module: Module) -> Self:
+        number = max([len(self), *(int(name) + 1 for name in self._names() if name.isdigit())])
+        self.add_module(str(number), module)
+        return self
+
+    def extend(self, modules: Iterable[Module]) -> Self:
+        for module in modules:
+            self.append(module)
+        return self
+
+    def __iter__(self) -> Iterator[Module]:
+        return iter([value for value in vars(self).values() if isinstance(value, Module)])
+
+    def __len__(self) -> int:
+        return len(self._names())
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return ModuleList(list(self)[index]) if isinstance(index, slice) else list(self)[index]
+
+    def __setitem__(self, index: int, module: Module) -> None:
+        self.add_module(self._names()[index], module)
+
+
+class Sequential(ModuleList):
+    """Runs modules one after another. Give them in order, or as one dict of named modules."""
+
+    def __init__(self, *modules: Any) -> None:
+        named = len(modules) == 1 and isinstance(modules[0], Mapping)
+        for name, module in modules[0].items() if named else enumerate(modules):
+            self.add_module(str(name), module)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return Sequential({name: vars(self)[name] for name in self._names()[index]})
+        return super().__getitem__(index)
+
+    def forward(self, x: Any) -> Any:
+        for module in self:
+            x = module(x)
+        return x

@@ -1,0 +1,53 @@
+"""Fully connected layers, and those that turn labels into vectors."""
+
+import numpy as np
+
+from ...arrays import require
+from ...autograd.tensor import Tensor, as_tensor, wrap
+from ...ops.elementwise import where
+from ...ops.indexing import select
+from ...ops.products import contract
+
+__all__ = ["embedding", "linear", "one_hot"]
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x Wᵀ + b, over the last axis of x."""
+    shape = x.shape
+    if weight.ndim != 2 or shape[-1:] != weight.shape[1:]:
+        raise ValueError(
+            f"a linear layer with weights {weight.shape} takes inputs of shape "
+            f"(..., {weight.shape[-1]}), not {shape}. Flatten the input, or change in_features."
+        )
+    batch = "abcdefgh"[: len(shape) - 1]
+    z = contract(x, weight, spec=f"{batch}i,oi->{batch}o")
+    return z if bias is None else z + bias
+
+
+def checked_labels(labels: Tensor, count: int, ignored: int | None = None) -> Tensor:
+    """The labels as int64, once each is known to be below `count` or the one that is ignored."""
+    labels = as_tensor(labels)
+    if labels.dtype.kind not in "iu":
+        raise TypeError(f"labels and indices must be integers, not {labels.dtype}: use .long()")
+    labels = labels.long()
+    values = labels._array
+    valid = (values >= 0) & (values < count)
+    valid = valid if ignored is None else valid | (values == ignored)
+    message = f"label or index {{}} is out of range: with {count} classes use 0 to {count - 1}"
+    require(valid, values, error=IndexError, message=message)
+    return labels
+
+
+def one_hot(labels: Tensor, num_classes: int = -1) -> Tensor:
+    """A 1 in the place that each label names, and 0 in the others."""
+    count = int(as_tensor(labels).amax()) + 1 if num_classes == -1 else num_classes
+    return wrap(checked_labels(labels, count)._array[..., None] == np.arange(count)).long()
+
+
+def embedding(indices: Tensor, weight: Tensor, padding_idx: int | None = None) -> Tensor:
+    """The rows of `weight` that the indices name. Row `padding_idx` gets no gradient."""
+    indices = checked_labels(indices, len(weight))
+    rows = select(weight, index=(indices._array,))
+    if padding_idx is None:
+        return rows
+    return where((indices == range(len(weight))[padding_idx])[..., None], rows.detach(), rows)

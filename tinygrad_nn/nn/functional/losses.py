@@ -1,0 +1,161 @@
+"""How far outputs are from targets. `reduction` is "mean", "sum" or "none"."""
+
+import numpy as np
+
+from ...arrays import require
+from ...autograd.tensor import Tensor, as_tensor, wrap
+from ...ops.elementwise import bounded_log, softplus, sub, where
+from ...ops.reductions import log_softmax
+from .dense import checked_labels
+
+__all__ = [
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "l1_loss",
+    "mse_loss", "nll_loss", "quadratic_cost",
+]  # fmt: skip
+
+
+def _reduced(losses: Tensor, reduction: str, weight: Tensor | None = None) -> Tensor:
+    losses = losses if weight is None else losses * weight
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
+    return losses.mean() if reduction == "mean" else losses.sum() if reduction == "sum" else losses
+
+
+def _matching(output: Tensor, target: Tensor) -> Tensor:
+    """The target, once it is known that it will not be broadcast."""
+    if output.shape != np.shape(target):
+        raise ValueError(
+            f"the output has shape {output.shape} and the target {np.shape(target)}, but a loss "
+            "compares them element by element. Reshape one, or use one_hot for class labels."
+        )
+    return target
+
+
+def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+    """(input − target)²."""
+    return _reduced(sub(input, _matching(input, target)) ** 2, reduction)
+
+
+def quadratic_cost(input: Tensor, target: Tensor) -> Tensor:
+    """The summed squares over 2n, for n rows of examples. A vector is one example."""
+    return mse_loss(input, target, reduction="sum") / (2 * (len(input) if input.ndim > 1 else 1))
+
+
+def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+    """|input − target|."""
+    return _reduced(sub(input, _matching(input, target)).abs(), reduction)
+
+
+def _probabilities(x: Tensor, role: str, advice: str = "") -> Tensor:
+    x = as_tensor(x)
+    message = f"the {role} of binary cross-entropy must be between 0 and 1, not {{}}{advice}"
+    require(~((x._array < 0) | (x._array > 1)), x._array, error=ValueError, message=message)
+    return x
+
+
+def binary_cross_entropy(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
+) -> Tensor:
+    """−y log p − (1 − y) log(1 − p), with each logarithm kept above −100."""
+    p = _probabilities(input, "input", ": apply a sigmoid, or use BCEWithLogitsLoss")
+    y = _probabilities(as_tensor(_matching(p, target), p.dtype), "target")
+    return _reduced(-(y * bounded_log(p) + (1 - y) * bounded_log(1 - p)), reduction, weight)
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """Binary cross-entropy of σ(input), without overflow."""
+    y = as_tensor(_matching(input, target), input.dtype)
+    positive = y if pos_weight is None else y * pos_weight
+    return _reduced(positive * softplus(-input) + (1 - y) * softplus(input), reduction, weight)
+
+
+def _class_axis(scores: Tensor) -> int:
+    if not scores.ndim:
+        raise ValueError("class scores have shape (n, classes, ...), not ()")
+    return min(1, scores.ndim - 1)
+
+
+def _class_weighted(log_p: Tensor, weight: Tensor | None) -> Tensor:
+    if weight is None:
+        return log_p
+    axis = _class_axis(log_p)
+    if weight.shape != (log_p.shape[axis],):
+        raise ValueError(f"{log_p.shape[axis]} classes need as many weights, not {weight.shape}")
+    return log_p * weight.reshape(-1, *[1] * (log_p.ndim - axis - 1))
+
+
+def _label_loss(
+    log_p: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    ignored: int,
+    reduction: str,
+    smooth: float,
+) -> Tensor:
+    axis = _class_axis(log_p)
+    classes, rest = log_p.shape[axis], log_p.shape[axis + 1 :]
+    if np.shape(target) != log_p.shape[:axis] + rest:
+        raise ValueError(
+            f"scores of shape {log_p.shape} need labels of shape {log_p.shape[:axis] + rest}, "
+            f"not {np.shape(target)}"
+        )
+    labels = checked_labels(target, classes, ignored)._array
+    numbers = np.arange(classes).reshape(classes, *[1] * len(rest))
+    numbers[numbers == ignored] = -1  # which no label equals
+    chosen = wrap(labels.reshape(*log_p.shape[:axis], 1, *rest) == numbers)
+    counted = wrap(labels != ignored)
+    log_p = _class_weighted(log_p, weight)
+    losses = -where(chosen, log_p, 0).sum(axis)
+    if smooth:
+        losses = losses * (1 - smooth) - where(counted, log_p.mean(axis), 0) * smooth
+    if reduction != "mean":
+        return _reduced(losses, reduction)
+    shares = counted if weight is None else _class_weighted(chosen, weight)
+    return losses.sum() / shares.sum(dtype=losses.dtype)
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> Tensor:
+    """Minus the log-probability that `input` (n, classes, ...) gives to each label."""
+    return _label_loss(as_tensor(input), target, weight, ignore_index, reduction, 0)
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """−Σ y log softmax(input), where the target is labels or, shaped like input, probabilities."""
+    if not 0 <= label_smoothing <= 1:
+        raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
+    axis = _class_axis(input)
+    log_p = log_softmax(input, axis)
+    if np.shape(target) != input.shape:
+        return _label_loss(log_p, target, weight, ignore_index, reduction, label_smoothing)
+    if as_tensor(target).dtype.kind != "f" or ignore_index >= 0:
+        raise ValueError(
+            f"a target of the scores' shape {input.shape} holds probabilities: it must be float, "
+            "and takes no ignore_index"
+        )
+    y = as_tensor(target, log_p.dtype)
+    if label_smoothing:
+        y = y * (1 - label_smoothing) + label_smoothing / input.shape[axis]
+    log_p = where((y == 0) & log_p.isinf(), 0, log_p)  # 0 log 0 is 0
+    return _reduced(-(_class_weighted(log_p, weight) * y).sum(axis), reduction)

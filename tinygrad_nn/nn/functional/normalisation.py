@@ -1,0 +1,81 @@
+"""Scaling activations to zero mean and unit variance."""
+
+from collections.abc import Sequence
+
+from ...autograd.modes import no_grad
+from ...autograd.tensor import Tensor, as_tensor
+from ...autograd.views import overwrite
+from ...ops.elementwise import rsqrt
+from ...ops.shapes import sizes
+
+__all__ = ["batch_norm", "layer_norm", "normalize"]
+
+
+def batch_norm(
+    x: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float | Tensor = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel of x (n, c, ...) (Ioffe and Szegedy, 2015).
+
+    Training uses the batch's statistics and moves the running ones; evaluation uses those.
+    """
+    given = [v for v in (running_mean, running_var, weight, bias) if v is not None]
+    if x.ndim < 2 or any(v.shape != x.shape[1:2] for v in given):
+        channels = len(given[0]) if given else "channels"
+        raise ValueError(f"this batch norm takes inputs (n, {channels}, ...), not {x.shape}")
+    x = x if isinstance(x, Tensor) else as_tensor(x, given[0].dtype if given else None)
+    axes, per_channel = (0, *range(2, x.ndim)), (-1,) + (1,) * (x.ndim - 2)
+    if training:
+        count = x._array.size // x.shape[1]
+        if count < 2:
+            raise ValueError(
+                f"batch norm needs more than one value a channel to train on, but got {x.shape}. "
+                "Drop a last batch of one, or call model.eval()."
+            )
+        mean = x.mean(axes)
+        centred = x - mean.reshape(per_channel)
+        variance = (centred**2).mean(axes)
+        with no_grad():
+            for running, now in (
+                (running_mean, mean),
+                (running_var, variance * (count / (count - 1))),
+            ):
+                if running is not None:
+                    overwrite(running, running * (1 - momentum) + now * momentum)
+    elif running_mean is None or running_var is None:
+        raise ValueError("outside training, batch_norm needs running_mean and running_var")
+    else:
+        centred, variance = x - running_mean.reshape(per_channel), running_var
+    scale = rsqrt(variance + eps) if weight is None else rsqrt(variance + eps) * weight
+    y = centred * scale.reshape(per_channel)
+    return y if bias is None else y + bias.reshape(per_channel)
+
+
+def layer_norm(
+    x: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each example over its last axes (Ba, Kiros and Hinton, 2016)."""
+    shape = sizes([normalized_shape])
+    if x.shape[-len(shape) :] != shape:
+        raise ValueError(f"this layer norm takes inputs that end in {shape}, not {x.shape}")
+    x = x if isinstance(x, Tensor) else as_tensor(x, getattr(weight, "dtype", None))
+    axes = tuple(range(-len(shape), 0))
+    centred = x - x.mean(axes, True)
+    y = centred * rsqrt((centred**2).mean(axes, True) + eps)
+    y = y if weight is None else y * weight
+    return y if bias is None else y + bias
+
+
+def normalize(x: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
+    """Scale the vectors along `dim` to length 1."""
+    return x / as_tensor(x).norm(p, dim, True).clamp(min=eps)

@@ -1,0 +1,83 @@
+"""Ways to fill weights. Each changes a tensor in place, outside the graph, and returns it."""
+
+import math
+
+from ..autograd.tensor import Tensor
+
+_GAINS = {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
+_GAINS |= dict.fromkeys(["linear", "conv1d", "conv2d", "sigmoid"], 1.0)
+
+
+def constant_(tensor: Tensor, val: float) -> Tensor:
+    tensor.data.fill_(val)
+    return tensor
+
+
+def zeros_(tensor: Tensor) -> Tensor:
+    return constant_(tensor, 0)
+
+
+def ones_(tensor: Tensor) -> Tensor:
+    return constant_(tensor, 1)
+
+
+def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
+    tensor.data.uniform_(a, b)
+    return tensor
+
+
+def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
+    tensor.data.normal_(mean, std)
+    return tensor
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor by which weights must grow to make up for a non-linearity."""
+    if nonlinearity == "leaky_relu":
+        return math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
+    if nonlinearity not in _GAINS:
+        raise ValueError(f"no gain is known for {nonlinearity!r}: use one of {list(_GAINS)}")
+    return _GAINS[nonlinearity]
+
+
+def _fans(weight: Tensor) -> dict[str, int]:
+    if weight.ndim < 2:
+        raise ValueError(f"fan-in and fan-out need two or more axes, not shape {weight.shape}")
+    taps = math.prod(weight.shape[2:])
+    return {"fan_in": weight.shape[1] * taps, "fan_out": weight.shape[0] * taps}
+
+
+def _xavier_std(weight: Tensor, gain: float) -> float:
+    return gain * math.sqrt(2 / sum(_fans(weight).values()))
+
+
+def _kaiming_std(weight: Tensor, a: float, mode: str, nonlinearity: str) -> float:
+    if mode not in ("fan_in", "fan_out"):
+        raise ValueError(f"mode must be 'fan_in' or 'fan_out', not {mode!r}")
+    return calculate_gain(nonlinearity, a) / math.sqrt(_fans(weight)[mode])
+
+
+def _uniform_with_std(tensor: Tensor, std: float) -> Tensor:
+    return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std)
+
+
+def xavier_uniform_(tensor: Tensor, gain: float = 1.0) -> Tensor:
+    """Variance 2 / (fan-in + fan-out) (Glorot and Bengio, 2010)."""
+    return _uniform_with_std(tensor, _xavier_std(tensor, gain))
+
+
+def xavier_normal_(tensor: Tensor, gain: float = 1.0) -> Tensor:
+    return normal_(tensor, 0, _xavier_std(tensor, gain))
+
+
+def kaiming_uniform_(
+    tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
+) -> Tensor:
+    """Variance gain² / fan (He et al., 2015)."""
+    return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity))
+
+
+def kaiming_normal_(
+    tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
+) -> Tensor:
+    return normal_(tensor, 0, _kaiming_std(tensor, a, mode, nonlinearity))

@@ -1,0 +1,244 @@
+"""Module: a function with parameters."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from ..arrays import cast
+from ..autograd.dtypes import float32, float64
+from ..autograd.tensor import Handle, Tensor, array_from, wrap
+from ..ops.creation import target_dtype
+
+
+class Parameter(Tensor):
+    """A tensor that a Module counts among the things to train."""
+
+    __slots__ = ()
+
+    def __init__(self, data: Any, requires_grad: bool = True) -> None:
+        super().__init__(data, requires_grad=requires_grad)
+
+
+class IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
+def held(name: str, value: Any, inside: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """The modules and tensors in an attribute, looking into lists, tuples and dicts."""
+    if isinstance(value, Module | Tensor):
+        yield name, value
+    elif isinstance(value, list | tuple | dict) and id(value) not in inside:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from held(f"{name}.{key}", item, (*inside, id(value)))
+
+
+def _first_of_each(named: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    seen = set()
+    for name, value in named:
+        if id(value) not in seen:
+            seen.add(id(value))
+            yield name, value
+
+
+class Module:
+    """The base of every layer and model: set layers as attributes, and define `forward`."""
+
+    training = True
+    _buffers: Mapping[str, bool] = {}  # name -> whether it is saved
+    _pre_hooks: tuple[Callable[..., Any], ...] = ()
+    _hooks: tuple[Callable[..., Any], ...] = ()
+
+    if TYPE_CHECKING:
+        forward: Callable[..., Any]
+    else:
+
+        def forward(self, *args, **kwargs):
+            raise NotImplementedError(f"{type(self).__name__} needs a forward method")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        for hook in self._pre_hooks:
+            if (changed := hook(self, args)) is not None:
+                args = changed if isinstance(changed, tuple) else (changed,)
+        output = self.forward(*args, **kwargs)
+        for hook in self._hooks:
+            if (changed := hook(self, args, output)) is not None:
+                output = changed
+        return output
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        replaces_parameter = isinstance(vars(self).get(name), Parameter)
+        if replaces_parameter and not isinstance(value, Parameter | None):
+            raise TypeError(
+                f"{name} is a Parameter, and a {type(value).__name__} there would not be trained. "
+                f"Assign nn.Parameter(...), or set {name}.data."
+            )
+        super().__setattr__(name, value)
+
+    def _add_hook(self, kind: str, hook: Callable[..., Any]) -> Handle:
+        setattr(self, kind, (*getattr(self, kind), hook))
+        return Handle(
+            lambda: setattr(self, kind, tuple(h for h in getattr(self, kind) if h is not hook))
+        )
+
+    def register_forward_hook(self, hook: Callable[..., Any]) -> Handle:
+        """Call `hook(module, args, output)` after forward. What it returns replaces the output."""
+        return self._add_hook("_hooks", hook)
+
+    def register_forward_pre_hook(self, hook: Callable[..., Any]) -> Handle:
+        """Call `hook(module, args)` before forward. What it returns replaces the arguments."""
+        return self._add_hook("_pre_hooks", hook)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Keep a tensor that is not trained, but is saved with the model if `persistent`."""
+        self._buffers = {**self._buffers, name: persistent}
+        setattr(self, name, tensor)
+
+    def add_module(self, name: str, module: Any) -> None:
+        setattr(self, name, module)
+
+    register_parameter = add_module
+
+    def _members(self) -> Iterator[tuple[str, Any]]:
+        for name, value in vars(self).items():
+            yield from held(name, value)
+
+    def _tree(
+        self, prefix: str = "", above: tuple[int, ...] = ()
+    ) -> Iterator[tuple[str, "Module"]]:
+        """Each module with its prefix, once for every path that leads to it."""
+        yield prefix, self
+        above = (*above, id(self))
+        for name, child in self._members():
+            if isinstance(child, Module) and id(child) not in above:
+                yield from child._tree(f"{prefix}{name}.", above)
+
+    def _own_parameters(self) -> Iterator[tuple[str, Tensor]]:
+        return ((name, x) for name, x in self._members() if isinstance(x, Parameter))
+
+    def _own_buffers(self) -> Iterator[tuple[str, Tensor]]:
+        return ((name, x) for name, x in self._members() if name in self._buffers)
+
+    def named_children(self) -> Iterator[tuple[str, "Module"]]:
+        return _first_of_each((name, x) for name, x in self._members() if isinstance(x, Module))
+
+    def named_modules(self) -> Iterator[tuple[str, "Module"]]:
+        return _first_of_each((prefix[:-1], module) for prefix, module in self._tree())
+
+    def named_parameters(self, recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
+        tree = self._tree() if recurse else [("", self)]
+        return _first_of_each((at + name, x) for at, m in tree for name, x in m._own_parameters())
+
+    def named_buffers(self) -> Iterator[tuple[str, Tensor]]:
+        tree = self._tree()
+        return _first_of_each((at + name, x) for at, m in tree for name, x in m._own_buffers())
+
+    def children(self) -> Iterator["Module"]:
+        return (module for _, module in self.named_children())
+
+    def modules(self) -> Iterator["Module"]:
+        return (module for _, module in self.named_modules())
+
+    def parameters(self, recurse: bool = True) -> Iterator[Tensor]:
+        """Everything to train, each once however often it is shared."""
+        return (parameter for _, parameter in self.named_parameters(recurse))
+
+    def buffers(self) -> Iterator[Tensor]:
+        return (buffer for _, buffer in self.named_buffers())
+
+    def _saved(self) -> dict[str, Tensor]:
+        saved: dict[str, Tensor] = {}
+        for prefix, module in self._tree():
+            buffers = [(name, x) for name, x in module._own_buffers() if module._buffers[name]]
+            saved |= {prefix + name: x for name, x in (*module._own_parameters(), *buffers)}
+        return saved
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """A copy of the parameters and buffers, under PyTorch's keys."""
+        return {name: wrap(x._array) for name, x in self._saved().items()}
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Take the values of a `state_dict()`. If anything does not fit, nothing is changed."""
+        own = self._saved()
+        missing = [name for name in own if name not in state_dict]
+        unexpected = [name for name in state_dict if name not in own]
+        arrays = {
+            name: array_from(state_dict[name], own[name].dtype) for name in own.keys() & state_dict
+        }
+        faults = [
+            f"{name} has shape {array.shape}, but the model's is {own[name].shape}"
+            for name, array in sorted(arrays.items())
+            if array.shape != own[name].shape
+        ]
+        if strict:
+            faults += [f"{name} is missing" for name in missing]
+            faults += [f"{name} is not in the model" for name in unexpected]
+        if faults:
+            raise RuntimeError(f"cannot load this {type(self).__name__}: {'; '.join(faults)}")
+        for name in own:
+            if name in arrays:
+                own[name]._assign(arrays[name])
+        return IncompatibleKeys(missing, unexpected)
+
+    def apply(self, function: Callable[["Module"], object]) -> Self:
+        """Call `function` on every module, children first."""
+        for child in self.children():
+            child.apply(function)
+        function(self)
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        """Switch dropout and batch norm to training, or with False to evaluation."""
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        for parameter in self.parameters():
+            parameter.requires_grad = requires_grad
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for parameter in self.parameters():
+            parameter._clear_grad(set_to_none)
+
+    def to(self, *targets: Any, **options: Any) -> Self:
+        """Convert the floating parameters and buffers to a dtype. The device must be the CPU."""
+        dtype = target_dtype(*targets, **options)
+        if dtype is not None and dtype not in (float32, float64):
+            raise TypeError(f"a module can be float32 or float64, not {dtype}")
+        for x in (*self.parameters(), *self.buffers()):
+            for part in (x, x.grad):
+                if dtype is not None and part is not None and part.dtype.kind == "f":
+                    part._assign(cast(part._array, dtype))
+        return self
+
+    def cpu(self) -> Self:
+        return self
+
+    def float(self) -> Self:
+        return self.to(float32)
+
+    def double(self) -> Self:
+        return self.to(float64)
+
+    def extra_repr(self) -> str:
+        """The settings that `repr` shows: by default, the attributes that are plain values."""
+        return ", ".join(
+            f"{name}={value!r}"
+            for name, value in vars(self).items()
+            if isinstance(value, int | float | str | tuple)
+            and not (name == "training" or name.startswith("_") or any(held(name, value)))
+        )
+
+    def __repr__(self) -> str:
+        lines = [f"({name}): {x!r}" for name, x in self._members() if isinstance(x, Module)]
+        if not lines:
+            return f"{type(self).__name__}({self.extra_repr()})"
+        body = "\n".join(filter(None, [self.extra_repr(), *lines])).replace("\n", "\n  ")
+        return f"{type(self).__name__}(\n  {body}\n)"

@@ -1,0 +1,24 @@
+"""Helpers that act on a model's gradients."""
+
+from collections.abc import Iterable
+
+from ..autograd.modes import no_grad
+from ..autograd.tensor import Tensor
+from ..ops.creation import zeros
+from ..ops.shapes import stack
+
+
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor], max_norm: float, norm_type: float = 2.0
+) -> Tensor:
+    """Scale the gradients down so that their joint norm is at most `max_norm`; return the old."""
+    parameters = [parameters] if isinstance(parameters, Tensor) else parameters
+    grads = [p.grad for p in parameters if p.grad is not None]
+    if not grads:
+        return zeros(())
+    with no_grad():
+        norm = stack([g.norm(float(norm_type)) for g in grads]).norm(float(norm_type))
+        scale = (max_norm / (norm + 1e-6)).clamp(max=1.0)
+        for g in grads:
+            g.mul_(scale)
+    return norm

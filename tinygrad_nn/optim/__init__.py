@@ -1,0 +1,7 @@
+"""Optimisers and learning-rate schedules."""
+
+from . import lr_scheduler
+from .algorithms import SGD, Adadelta, Adagrad, Adam, AdamW, RMSprop
+from .optimizer import Optimizer
+
+__all__ = ["SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop", "lr_scheduler"]

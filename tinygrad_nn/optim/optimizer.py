@@ -1,0 +1,197 @@
+"""What all optimisers share: parameter groups, state, and the loop over the parameters."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, cast, keep
+from ..autograd.modes import enable_grad
+from ..autograd.tensor import Tensor, wrap
+from ..autograd.views import View
+from ..tree import map_leaves
+
+Group = dict[str, Any]
+State = dict[str, Array]
+
+_BLOCK = 24_576  # elements updated at a time, so that the temporaries stay in the cache
+_FLUSH_EVERY = 8  # steps
+
+
+class Optimizer:
+    """A subclass names its state in `initial_state`, and gives its equations in `update`."""
+
+    def __init__(self, params: Iterable[Any], defaults: Group) -> None:
+        if isinstance(params, Tensor):
+            raise TypeError("give the optimiser a list of tensors, such as model.parameters()")
+        params = list(params)
+        if not params:
+            raise ValueError("there are no parameters to optimise")
+        self.defaults = defaults
+        self.param_groups: list[Group] = []
+        self.state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
+        for group in params if isinstance(params[0], dict) else [{"params": params}]:
+            self.add_param_group(group)
+
+    def initial_state(self, group: Group) -> dict[str, float]:
+        """The name and starting value of each array that is kept for a parameter."""
+        return {}
+
+    def update(self, p: Array, g: Array, state: State, group: Group) -> Array:
+        """The next value of parameter p, given its gradient g, element by element.
+
+        Put the next state into the dict `state`, and change no array in place. If there is any
+        state, `state["step"]` counts the steps, this one included.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs an update method")
+
+    def add_param_group(self, param_group: Group) -> None:
+        """Optimise more parameters, with settings of their own."""
+        given = param_group["params"]
+        params = [given] if isinstance(given, Tensor) else list(given)
+        if not all(isinstance(p, Tensor) and p.is_leaf for p in params):
+            raise ValueError("only leaf tensors can be optimised, not results computed from them")
+        params = list(dict.fromkeys(params))
+        if not set(params).isdisjoint(p for group in self.param_groups for p in group["params"]):
+            raise ValueError("a parameter is in more than one group")
+        group = {**self.defaults, **param_group, "params": params}
+        _check_settings(group, self.defaults)
+        self.param_groups.append(group)
+        for p in params:  # made now, so that the first step is like every other
+            if p.requires_grad:
+                self._state_of(p, group)
+
+    def _state_of(self, p: Tensor, group: Group) -> dict[str, Tensor]:
+        initial = self.initial_state(group)
+        if not initial:
+            return {}
+        state = self.state[p]
+        for name, value in initial.items():
+            if name not in state:
+                state[name] = wrap(np.full(p.shape, value, p.dtype))
+                state.setdefault("step", wrap(np.zeros((), np.float32)))
+        return state
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget the gradients, which would otherwise add up."""
+        for group in self.param_groups:
+            for p in group["params"]:
+                p._clear_grad(set_to_none)
+
+    def step(self, closure: Callable[[], Tensor] | None = None) -> Tensor | None:
+        """Update every parameter that has a gradient, after calling `closure` if there is one."""
+        loss = closure and enable_grad()(closure)()
+        for group in self.param_groups:
+            for p in group["params"]:
+                if p._grad is not None:
+                    self._step_one(p, p._grad._array, group)
+        return loss
+
+    def _step_one(self, p: Tensor, g: Array, group: Group) -> None:
+        tensors, dtype = self._state_of(p, group), p._array.dtype
+        concrete = type(p._array) is type(g) is np.ndarray
+        if tensors:
+            tensors["step"]._assign(tensors["step"]._array + 1)
+        if concrete and g.size > _BLOCK and not isinstance(p, View):
+            self._update_in_blocks(p, g, tensors, group)
+        elif not tensors:
+            p._assign(cast(self.update(p._array, g, {}, group), dtype))
+        else:
+            state = {name: x._array for name, x in tensors.items()}
+            p._assign(cast(self.update(p._array, g, state, group), dtype))
+            for name in tensors.keys() - {"step"}:
+                tensors[name]._assign(cast(state[name], dtype))
+        if concrete and tensors and int(tensors["step"]._array) % _FLUSH_EVERY == 0:
+            for x in tensors.values():
+                x._assign(_flushed(x._array))
+
+    def _update_in_blocks(
+        self, p: Tensor, g: Array, tensors: dict[str, Tensor], group: Group
+    ) -> None:
+        """The same update, a block at a time, and in place where nothing else sees the arrays."""
+        changing = {name: x for name, x in tensors.items() if name != "step"} | {"": p}
+        flat = {name: _own_copy(x, p.dtype).reshape(-1) for name, x in changing.items()}
+        step, g = {name: tensors[name]._array for name in tensors.keys() & {"step"}}, g.reshape(-1)
+        for start in range(0, g.size, _BLOCK):
+            old = {name: x[start : start + _BLOCK] for name, x in flat.items()}
+            new = old | step
+            new[""] = self.update(new.pop(""), g[start : start + _BLOCK], new, group)
+            for name, block in old.items():
+                block[...] = new[name]
+
+    def state_dict(self) -> dict[str, Any]:
+        """A copy of the state and the settings, with parameters numbered in order."""
+        number = {p: i for i, p in enumerate(p for g in self.param_groups for p in g["params"])}
+        groups = [g | {"params": [number[p] for p in g["params"]]} for g in self.param_groups]
+        state = {i: self.state[p] for p, i in number.items() if self.state.get(p)}
+        copy: dict[str, Any] = map_leaves(_copied, {"state": state, "param_groups": groups})
+        return copy
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Take the values of a `state_dict()`. If anything does not fit, nothing is changed."""
+        if not {"state", "param_groups"} <= state_dict.keys():
+            raise ValueError(
+                f"an optimiser's state has state and param_groups, not {[*state_dict]}"
+            )
+        saved = map_leaves(_copied, state_dict)
+        theirs, ours = (
+            [len(g["params"]) for g in x] for x in (saved["param_groups"], self.param_groups)
+        )
+        if theirs != ours:
+            raise ValueError(f"the saved groups have {theirs} parameters, but these have {ours}")
+        state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
+        for group, saved_group in zip(self.param_groups, saved["param_groups"]):
+            if missing := sorted(self.defaults.keys() - saved_group.keys()):
+                raise ValueError(
+                    f"this is not the state of {type(self).__name__}: it lacks {missing}"
+                )
+            for p, i in zip(group["params"], saved_group["params"]):
+                if entry := {k: v for k, v in saved["state"].get(i, {}).items() if v is not None}:
+                    state[p] = self._checked_state(p, i, entry, saved_group)
+        self.state = state
+        for group, saved_group in zip(self.param_groups, saved["param_groups"]):
+            group.update(saved_group, params=group["params"])
+
+    def _checked_state(
+        self, p: Tensor, i: int, entry: dict[str, Any], group: Group
+    ) -> dict[str, Any]:
+        for name in self.initial_state(group):
+            if name in entry and entry[name].shape != p.shape:
+                raise ValueError(
+                    f"{name} of parameter {i} has shape {entry[name].shape}, not {p.shape}"
+                )
+            entry.setdefault("step", wrap(np.ones((), np.float32)))  # PyTorch's SGD keeps no count
+        return entry
+
+    def __repr__(self) -> str:
+        groups = [{name: group[name] for name in self.defaults} for group in self.param_groups]
+        return f"{type(self).__name__}({', '.join(map(str, groups))})"
+
+
+def _own_copy(x: Tensor, dtype: Any) -> Array:
+    """The tensor's array, made fit to be written in place."""
+    if not (x._owns_array() and x._array.flags.c_contiguous and x.dtype == dtype):
+        x._assign(np.array(x._array, dtype, order="C"))
+    return x._array
+
+
+def _copied(value: Any) -> Any:
+    return Tensor(value) if isinstance(value, Tensor | np.ndarray) else value
+
+
+def _check_settings(group: Group, names: Iterable[str]) -> None:
+    for name in names:
+        values = group[name] if isinstance(group[name], tuple | list) else [group[name]]
+        limit = {"betas": 1 - 1e-16, "rho": 1, "alpha": 1}.get(name, np.inf)
+        if not all(0 <= x <= limit for x in values if isinstance(x, int | float)):
+            bound = "at least 0" if limit == np.inf else "between 0 and 1"
+            raise ValueError(f"{name} must be {bound}, not {group[name]}")
+
+
+def _flushed(x: Array) -> Array:
+    """Zero what has almost decayed into subnormal numbers, which slow many processors severely.
+
+    Compiled code has the processor do this.
+    """
+    return keep(~(np.abs(x) < np.finfo(x.dtype).tiny * 2**20), x)
