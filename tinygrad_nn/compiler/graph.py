@@ -1,0 +1,43 @@
+"""The part of a trace that has to run, as a function from arrays to arrays."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Array
+from ..trace import Traced, evaluate, needed
+
+
+class Graph:
+    """Each output is a node, and the input (if any) whose memory it may take over."""
+
+    def __init__(
+        self, outputs: Sequence[tuple[Traced, Traced | None]], checks: Sequence[Traced]
+    ) -> None:
+        self.outputs = [node for node, _ in outputs]
+        replaced = [old for _, old in outputs if old is not None]
+        recorded = needed([*self.outputs, *replaced, *checks])
+        # Inputs are listed as they are first used, so the order of finding them does not matter.
+        steps = [node for node in recorded if node.function is not None]
+        used = [*(x for node in steps for x in node.inputs), *self.outputs, *replaced]
+        self.inputs = list({x.number: x for x in used if x.function is None}.values())
+        self.nodes = self.inputs + steps
+        place = {node.number: i for i, node in enumerate(self.nodes)}
+        self.overwritten = [None if old is None else place[old.number] for _, old in outputs]
+        self.structure = (
+            tuple((node.signature, *[place[x.number] for x in node.inputs]) for node in self.nodes),
+            tuple(zip([place[node.number] for node in self.outputs], self.overwritten)),
+        )
+
+    @property
+    def compilable(self) -> bool:
+        """Whether native code has all its dtypes."""
+        dtypes = {node.dtype for node in self.nodes}
+        return all(
+            d.isnative and (d.kind in "biu" or d in (np.float32, np.float64)) for d in dtypes
+        )
+
+    def __call__(self, inputs: Sequence[Array]) -> list[Array]:
+        """Run it in NumPy."""
+        values = evaluate(self.nodes, {x.number: value for x, value in zip(self.inputs, inputs)})
+        return [np.array(values[node.number]) for node in self.outputs]

@@ -1,0 +1,1 @@
+"""From a traced graph to tiled loop nests: lower.py, then fuse.py, then tile.py."""

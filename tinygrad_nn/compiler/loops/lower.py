@@ -1,0 +1,373 @@
+"""Lowers a traced graph to stages.
+
+Elementwise operations and views only build expressions. An expression is stored when it is
+reduced, is an output, or would otherwise be computed many times.
+"""
+
+import collections
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ... import arrays
+from ...arrays import Axes, Index, Shape, Window, is_basic
+from ...arrays.contraction import letters
+from ...autograd.dtypes import DType, bool_
+from ...trace import Traced
+from . import maths
+from .indexing import indexed
+from .ir import (
+    Access,
+    Buffer,
+    Call,
+    Constant,
+    Expr,
+    Machine,
+    Stage,
+    accesses,
+    spread,
+    viewed,
+)
+from .layout import dense, vector_axis, wanted_axes
+from .products import best_plan, packed
+
+_REDUCTIONS = {arrays.total: "add", np.max: "maximum", np.min: "minimum"}
+_CHEAP, _LONGEST = 2, 60  # chains of operations: worth repeating, and the most in one expression
+_EXACT_SUM = 128  # float32 sums of more numbers than this are kept in float64
+_SHORTEST_SUM = 1024  # a long product is split into partial sums no shorter than this
+
+
+class Lowering:
+    """`stages` computes `outputs`, as C-ordered buffers, from the buffers `inputs`."""
+
+    def __init__(
+        self, nodes: Sequence[Traced], outputs: Sequence[Traced], machine: Machine
+    ) -> None:
+        self.machine = machine
+        self.stages: list[Stage | Call] = []
+        self.exprs: dict[int, Any] = {}
+        self.wanted = wanted_axes(nodes, outputs, machine)
+        self.users = collections.defaultdict(list)
+        for node in nodes:
+            for x in {x.number: x for x in node.inputs}.values():
+                self.users[x.number].append(node)
+        self.inputs: list[Buffer] = []
+        targets = [dense(node.shape, node.dtype) for node in outputs]
+        self.outputs = [target.buffer for target in targets]
+        self.homes = {node.number: target for node, target in zip(outputs, targets)}
+        for node in nodes:
+            self.exprs[node.number] = self.lower(node)
+            if node.function is not None and self.worth_storing(node):
+                self.stored(node, again=node.number in self.homes)
+        for node, target in zip(outputs, targets):
+            if self.exprs[node.number] is not target:
+                self.stage(node.shape, self.exprs[node.number], target)
+
+    def lower(self, node: Traced) -> Expr | None:
+        if node.function is None:
+            access = dense(node.shape, node.dtype)
+            self.inputs.append(access.buffer)
+            return access
+        handler: Any = _HANDLERS.get(node.function, Lowering.elementwise)
+        empty = not node.size or not all(x.size for x in node.inputs)
+        expr = NotImplemented if empty else handler(self, node, *node.args, **node.options)
+        return self.left_to_numpy(node) if expr is NotImplemented else expr
+
+    def worth_storing(self, node: Traced) -> bool:
+        expr, users = self.exprs[node.number], self.users[node.number]
+        if expr is None or isinstance(expr, Access | _Product):
+            return False
+        if node.number in self.homes or expr.cost > _LONGEST:
+            return True
+        large = sum(x.span(node.shape) == node.size for x in accesses(expr))
+        return len(users) > 1 and (expr.cost > _CHEAP or large > 1)
+
+    # Making stages
+
+    def target_for(self, node: Traced, inner: int | None) -> Access:
+        """Where to store a node: in the caller's array if it is an output."""
+        home = self.homes.pop(node.number, None)
+        return dense(node.shape, node.dtype, inner) if home is None else home
+
+    def stage(self, shape: Shape, expr: Expr, target: Access, **more: Any) -> None:
+        if math.prod(shape):
+            lanes = self.machine.lanes(target.dtype)
+            reduced, colliding = more.get("reduced", ()), more.get("colliding", ())
+            barred = colliding if target.shift is not None else ()
+            vector = vector_axis(shape, [expr, target], lanes, None, reduced, barred)
+            self.stages.append(Stage(shape, target, expr, vector, **more))
+
+    def inner_axis(self, node: Traced, expr: Expr) -> int | None:
+        wanted = self.wanted.get(node.number)
+        return vector_axis(node.shape, [expr], self.machine.lanes(node.dtype), wanted, (), ())
+
+    def stored(self, node: Traced, again: bool = False, inner: int | None = None) -> Access:
+        """The node as a plain access to memory, storing it if it is not one, or if `again`."""
+        expr = self.exprs[node.number]
+        if again or not isinstance(expr, Access) or expr.shift is not None:
+            if inner is None:
+                target = self.target_for(node, self.inner_axis(node, expr))
+            else:
+                target = dense(node.shape, node.dtype, inner)
+            self.stage(node.shape, expr, target)
+            self.exprs[node.number] = expr = target
+        assert isinstance(expr, Access)
+        return expr
+
+    def copied(self, node: Traced) -> Access:
+        """A copy of the node in C order."""
+        target = dense(node.shape, node.dtype)
+        self.stage(node.shape, self.exprs[node.number], target)
+        return target
+
+    def zeros(self, node: Traced, inner: int | None, accumulated: bool) -> Access:
+        """A target that holds 0 wherever the node's stages will not write."""
+        at_home, target = node.number in self.homes, self.target_for(node, inner)
+        if accumulated or at_home:
+            self.stage(node.shape, Constant(0, node.dtype), target)
+        else:
+            target.buffer.zeroed = True
+        return target
+
+    def left_to_numpy(self, node: Traced) -> Access:
+        target = dense(node.shape, node.dtype)
+        self.stages.append(Call(node, target, [self.copied(x) for x in node.inputs]))
+        return target
+
+    # Elementwise operations and views
+
+    def stretched(self, x: Traced, shape: Shape) -> Any:
+        """x broadcast to `shape`. It is stored first, rather than computed for every copy."""
+        expr = self.exprs[x.number]
+        if x.size < math.prod(shape) and expr.cost:
+            expr = self.stored(x)
+        extra = len(shape) - x.ndim
+        return spread(expr, [None] * extra + list(range(x.ndim))) if extra else expr
+
+    def elementwise(self, node: Traced, *args: Any, **options: Any) -> Any:
+        function, dtypes = (
+            node.function,
+            {x.dtype for x in node.inputs[node.function is np.where :]},
+        )
+        if function is np.power and type(args[1]) is not Traced:
+            return maths.fixed_power(self.exprs[args[0].number], args[1])
+        name = getattr(function, "__name__", "")
+        ours = function in (getattr(np, name, None), getattr(arrays, name, None))
+        if not ours or len(dtypes) != 1:
+            return NotImplemented
+        build = maths.ELEMENTWISE[dtypes.pop().kind].get(name)
+        if build is None or name in maths.LIBRARY.keys() - self.machine.library:
+            return NotImplemented
+        return build(*(self.stretched(x, node.shape) for x in args))
+
+    def astype(self, node: Traced, x: Traced, dtype: DType) -> Any:
+        return self.exprs[x.number].astype(dtype)
+
+    def broadcast(self, node: Traced, x: Traced, shape: Shape) -> Any:
+        return self.stretched(x, shape)
+
+    def transpose(self, node: Traced, x: Traced, axes: Axes) -> Any:
+        return spread(self.exprs[x.number], list(axes))
+
+    def reshape(self, node: Traced, x: Traced, shape: Shape) -> Any:
+        view = operator.methodcaller("reshape", shape, copy=False)
+        try:
+            return viewed(self.exprs[x.number], x.shape, view)
+        except ValueError:  # the axes to merge are not in order in memory
+            return viewed(self.copied(x), x.shape, view)
+
+    def unfold(self, node: Traced, x: Traced, *, window: Window) -> Any:
+        inner, expr = self.wanted.get(x.number), self.exprs[x.number]
+        misplaced = inner is not None and not (
+            isinstance(expr, Access) and expr.strides[inner] == 1
+        )
+        return _windows(self.stored(x, misplaced, inner), node.shape, window)
+
+    # Reading and writing by index
+
+    def indexed(self, source: Access, shape: Shape, index: Index) -> Access:
+        return indexed(source, shape, index, self.stretched)
+
+    def gather(self, node: Traced, x: Traced, *, index: Index) -> Any:
+        if not is_basic(index):
+            return self.indexed(self.stored(x), x.shape, index)
+        dots = () if ... in index else (...,)  # so that NumPy gives a view, not a scalar
+        return viewed(self.exprs[x.number], x.shape, lambda array: array[index + dots])
+
+    def inner_of_piece(self, node: Traced, piece: Traced) -> int | None:
+        """The innermost axis for a node that is put together from pieces."""
+        if piece.ndim != node.ndim:
+            return self.wanted.get(node.number)
+        return self.wanted.get(node.number, self.inner_axis(piece, self.exprs[piece.number]))
+
+    def scatter_add(
+        self, node: Traced, *pieces: Traced, indices: Sequence[Index], shape: Shape
+    ) -> Any:
+        accumulated = len(pieces) > 1 or not is_basic(indices[0])
+        target = self.zeros(node, self.inner_of_piece(node, pieces[0]), accumulated)
+        for piece, index in zip(pieces, indices):
+            part, expr = self.indexed(target, shape, index), self.exprs[piece.number]
+            colliding = tuple(axis for axis, stride in enumerate(part.strides) if not stride)
+            self.stage(piece.shape, expr, part, colliding=colliding, adds=accumulated)
+        return target
+
+    def assign(self, node: Traced, x: Traced, values: Traced, *, index: Index) -> Any:
+        if not is_basic(index):
+            return NotImplemented
+        target = self.target_for(node, self.inner_of_piece(node, x))
+        self.stage(x.shape, self.exprs[x.number], target)
+        self.stage(values.shape, self.exprs[values.number], self.indexed(target, x.shape, index))
+        return target
+
+    def concatenate(self, node: Traced, pieces: Sequence[Traced], axis: int) -> Any:
+        target, start = self.target_for(node, self.inner_of_piece(node, pieces[0])), 0
+        for piece in pieces:
+            index = (*[slice(None)] * axis, slice(start, start := start + piece.shape[axis]))
+            self.stage(
+                piece.shape, self.exprs[piece.number], self.indexed(target, node.shape, index)
+            )
+        return target
+
+    def fold(self, node: Traced, x: Traced, *, window: Window, shape: Shape) -> Any:
+        expr = self.exprs[x.number]
+        overlapping = any(d * (k - 1) >= s for k, s, d in zip(*window))
+        product = expr if isinstance(expr, _Product) else None
+        vector = product.stage.vector if product else self.inner_axis(x, expr)
+        target = self.zeros(node, vector if vector in (0, 1) else 3, overlapping)
+        windows, colliding = _windows(target, x.shape, window), (2, 3, 4, 5) * overlapping
+        if product:
+            product.store(self, windows, colliding=colliding, adds=overlapping)
+        else:
+            self.stage(x.shape, expr, windows, colliding=colliding, adds=overlapping)
+        return target
+
+    # Reductions
+
+    def reduce(self, node: Traced, x: Traced, *, axis: Axes, keepdims: bool) -> Any:
+        expr, kept = self.exprs[x.number], [i for i in range(x.ndim) if keepdims or i not in axis]
+        if x.size == node.size:
+            return spread(expr, list(kept))
+        return self.reduction(node, x.shape, expr, axis, kept, _REDUCTIONS[node.function])
+
+    def reduction(
+        self, node: Traced, shape: Shape, expr: Expr, axes: Axes, kept: list[int], how: str
+    ) -> Access:
+        wanted = kept[self.wanted[node.number]] if node.number in self.wanted else None
+        vector = vector_axis(shape, [expr], self.machine.lanes(node.dtype), wanted, axes, ())
+        target = self.target_for(node, None if vector in axes else kept.index(vector or 0))
+        if how == "add" and expr.dtype == np.float32 and math.prod(shape) > _EXACT_SUM * node.size:
+            expr = expr.astype(np.float64)
+        places = [kept.index(i) if i in kept else None for i in range(len(shape))]
+        self.stages.append(Stage(shape, spread(target, places), expr, vector, how, axes))
+        return target
+
+    def require(self, node: Traced, valid: Traced, values: Traced, **options: Any) -> None:
+        failed = Access(Buffer(1, bool_, FAILED), (0,) * valid.ndim)
+        axes = tuple(range(valid.ndim))
+        self.stage(
+            valid.shape,
+            self.exprs[valid.number] == 0,
+            failed,
+            reduce="maximum",
+            reduced=axes,
+            check=True,
+        )
+
+    def contract(self, node: Traced, a: Traced, b: Traced, *, spec: str) -> Any:
+        if node.dtype.kind != "f":
+            return NotImplemented
+        left, right, out = letters(spec)
+        size = dict(zip(left + right, a.shape + b.shape))
+        names = out + "".join(c for c in left if c not in out)
+        shape, reduced = tuple(size[c] for c in names), tuple(range(len(out), len(names)))
+        operands = [
+            spread(self.stored(x), [term.index(c) if c in term else None for c in names])
+            for x, term in ((a, left), (b, right))
+        ]
+        if math.prod(shape) == node.size:  # nothing is summed
+            return spread(operands[0] * operands[1], list(range(len(out))))
+        plan = best_plan(shape, reduced, operands, self.wanted.get(node.number), self.machine)
+        for i, axis in plan.packs.items():
+            if operands[i].strides[axis]:
+                operands[i], copy = packed(operands[i], shape, reduced, axis, plan.tile[axis])
+                self.stages.append(copy)
+        product = _Product(
+            Stage(
+                shape,
+                operands[0],
+                operands[0] * operands[1],
+                plan.vector,
+                "add",
+                reduced,
+                tile=plan.tile,
+            )
+        )
+        users = self.users[node.number]
+        if [x.function for x in users] == [arrays.fold] and node.number not in self.homes:
+            return product
+        if outer := _outer_sums(shape, reduced, plan.vector):
+            parts = dense(tuple(shape[i] for i in (*outer, *range(len(out)))), node.dtype)
+            order = [*outer, *range(len(out))]
+            places = [order.index(i) if i in order else None for i in range(len(shape))]
+            rest = tuple(axis for axis in reduced if axis not in outer)
+            self.stages.append(replace(product.stage, target=spread(parts, places), reduced=rest))
+            space, kept = tuple(shape[i] for i in order), list(range(len(outer), len(order)))
+            return self.reduction(node, space, parts, tuple(range(len(outer))), kept, "add")
+        target = self.target_for(node, None if plan.vector in reduced else plan.vector)
+        product.store(self, target)
+        return target
+
+
+FAILED = 0  # the slot of the byte that a failed check sets
+
+
+class _Product(Expr):
+    """A planned contraction that has no target yet, so that `fold` can give it one."""
+
+    def __init__(self, stage: Stage) -> None:
+        self.stage, self.dtype = stage, stage.expr.dtype
+
+    def store(self, lowering: Lowering, target: Access, **more: Any) -> None:
+        places = [*range(len(target.strides)), *[None] * len(self.stage.reduced)]
+        lowering.stages.append(replace(self.stage, target=spread(target, places), **more))
+
+
+def _outer_sums(shape: Shape, reduced: Axes, vector: int) -> Axes:
+    """The summed axes to leave for a second stage, so that the first works within the cache."""
+    outer: list[int] = []
+    depth = math.prod(shape[axis] for axis in reduced)
+    for axis in reduced:
+        if (
+            vector in reduced
+            and axis != vector
+            and depth >= _SHORTEST_SUM * shape[axis] > _SHORTEST_SUM
+        ):
+            outer.append(axis)
+            depth //= shape[axis]
+    return tuple(outer)
+
+
+def _windows(images: Access, shape: Shape, window: Window) -> Access:
+    strides = window.strides(images.strides)
+    return replace(images, strides=tuple(stride * (n > 1) for n, stride in zip(shape, strides)))
+
+
+_HANDLERS: dict[Any, Callable[..., Any]] = {
+    np.astype: Lowering.astype,
+    np.broadcast_to: Lowering.broadcast,
+    np.transpose: Lowering.transpose,
+    np.reshape: Lowering.reshape,
+    np.concatenate: Lowering.concatenate,
+    **dict.fromkeys(_REDUCTIONS, Lowering.reduce),
+    arrays.contract: Lowering.contract,
+    arrays.gather: Lowering.gather,
+    arrays.scatter_add: Lowering.scatter_add,
+    arrays.assign: Lowering.assign,
+    arrays.unfold: Lowering.unfold,
+    arrays.fold: Lowering.fold,
+    arrays.require: Lowering.require,
+}

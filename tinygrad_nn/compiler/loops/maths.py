@@ -1,0 +1,136 @@
+"""Functions that processors lack, in terms of those that they have, so that they vectorise."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...arrays.numerics import erf_float32, logistic
+from .ir import COMPOSITES, Apply, apply
+
+X = Any  # an Expr, which NumPy's functions accept
+_LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06  # the first has few bits
+
+
+def _polynomial(x: X, coefficients: Sequence[float]) -> X:
+    result: X = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        result = apply("fma", x, result, coefficient)
+    return result
+
+
+def _two_to(k: X, like: X) -> X:
+    info = np.finfo(like.dtype)
+    return ((k + (info.maxexp - 1)) << info.nmant).view(like.dtype)
+
+
+def _reduced_exp(x: X, lowest: float) -> tuple[X, X, X]:
+    """exp(x) as (1 + p) · s · t. The power of two comes in halves, so that each is a float."""
+    info, integer = np.finfo(x.dtype), f"i{x.dtype.itemsize}"
+    x = np.minimum(np.maximum(x, lowest), (info.maxexp + 1) * math.log(2))
+    magic = 1.5 * 2.0**info.nmant  # adding it rounds to an integer, which lands in the low bits
+    shifted = apply("fma", x, 1 / math.log(2), magic)
+    whole, k = shifted - magic, shifted.view(integer) - int(x.dtype.type(magic).view(integer))
+    r = apply("fma", whole, -_LN2_LOW, apply("fma", whole, -_LN2_HIGH, x))
+    taylor = [1 / math.factorial(n) for n in range(2, 8 if x.dtype == np.float32 else 14)]
+    half = k >> 1
+    return apply("fma", r * r, _polynomial(r, taylor), r), _two_to(half, x), _two_to(k - half, x)
+
+
+def exp(x: X) -> X:
+    info = np.finfo(x.dtype)
+    p, s, t = _reduced_exp(x, (info.minexp - info.nmant - 2) * math.log(2))
+    return (p + 1) * s * t
+
+
+def expm1(x: X) -> X:
+    p, s, t = _reduced_exp(x, -40)
+    scale = s * t
+    result: X = apply("fma", p, scale, scale - 1)
+    return np.where(x > 40, (p + 1) * s * t, result)
+
+
+def tanh(x: X) -> X:
+    grown = expm1(2 * np.minimum(x, 20))
+    return grown / (grown + 2)
+
+
+def log(x: X) -> X:
+    """x = m · 2ᵏ with m near 1, and log m = 2 artanh((m − 1) / (m + 1))."""
+    info, integer = np.finfo(x.dtype), f"i{x.dtype.itemsize}"
+    subnormal = x < info.tiny
+    bits: X = np.where(subnormal, x * 2.0**64, x).view(integer)
+    k = (bits - int(x.dtype.type(math.sqrt(0.5)).view(integer))) >> info.nmant
+    m = (bits - (k << info.nmant)).view(x.dtype)
+    k = k.astype(np.int32).astype(x.dtype)
+    k, s = np.where(subnormal, k - 64, k), (m - 1) / (m + 1)
+    series = [2 / n for n in range(1, 11 if x.dtype == np.float32 else 23, 2)]
+    result: X = apply("fma", k, math.log(2), s * _polynomial(s * s, series))
+    result = np.where(x < math.inf, result, x)
+    return np.where(x == 0, -math.inf, np.where(x < 0, math.nan, result))
+
+
+def log1p(x: X) -> X:
+    """Kahan's way: the rounding of 1 + x cancels between the logarithm and the divisor."""
+    u = x + 1
+    return np.where((u == 1) | (u == math.inf), x, log(u) * (x / (u - 1)))
+
+
+def fixed_power(x: X, exponent: float) -> X:
+    if exponent < 0:
+        return 1 / fixed_power(x, -exponent)
+    return np.sqrt(x) if exponent == 0.5 else math.prod([x] * (int(exponent) - 1), start=x)
+
+
+def _library(name: str) -> Callable[..., X]:
+    """A function of the C library, called in float64 for one lane at a time."""
+    return lambda *args: Apply(
+        f"libm.{name}", tuple(x.astype(np.float64) for x in args), np.dtype(np.float64)
+    ).astype(args[0].dtype)
+
+
+def _native(name: str) -> Callable[..., X]:
+    return lambda *args: apply(name, *args)
+
+
+def _logical(name: str) -> Callable[..., X]:
+    return lambda *args: apply(name, *(x.astype(bool) for x in args))
+
+
+LIBRARY = {"sin": "sin", "cos": "cos", "tan": "tan", "power": "pow", "erf": "erf"}
+_ANY: dict[str, Callable[..., X]] = {
+    **{name: _native(name) for name in ("maximum", "minimum", "where", "equal", "not_equal")},
+    **{name: _native(name) for name in ("less", "less_equal", "greater", "greater_equal")},
+    "logical_and": _logical("bitwise_and"),
+    "logical_or": _logical("bitwise_or"),
+    "logical_not": lambda x: x == 0,
+}
+_NUMBERS = _ANY | {name: _native(name) for name in ("add", "subtract", "multiply", "negative")}
+_NUMBERS |= {
+    "square": lambda x: x * x,
+    "sign": lambda x: np.where(x == x, (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype), x),
+}
+_BITS = {name: _native(name) for name in ("bitwise_and", "bitwise_or", "bitwise_xor")}
+_BITS["invert"] = lambda x: x ^ -1
+_INTEGERS = _NUMBERS | _BITS
+_INTEGERS["absolute"] = lambda x: np.where(x < 0, -x, x)
+_FLOATS = _NUMBERS | {name: _library(symbol) for name, symbol in LIBRARY.items()}
+_FLOATS |= {name: _native(name) for name in ("divide", "sqrt", "absolute", "floor", "ceil", "rint")}
+COMPOSITES |= {function.__name__: function for function in (exp, expm1, tanh, log, log1p)}
+COMPOSITES["reciprocal"] = lambda x: 1 / x
+_FLOATS |= COMPOSITES | {
+    "logistic": logistic.__wrapped__,  # type: ignore[attr-defined]
+    "erf": lambda x: erf_float32(x) if x.dtype == np.float32 else _library("erf")(x),
+    "isnan": lambda x: x != x,
+    "isinf": lambda x: np.abs(x) == math.inf,
+    "isfinite": lambda x: np.abs(x) < math.inf,
+}
+
+# For each kind of dtype, the elementwise functions that have native code.
+ELEMENTWISE = {
+    "b": _ANY | _BITS | {"add": _BITS["bitwise_or"], "multiply": _BITS["bitwise_and"]},
+    "i": _INTEGERS,
+    "u": _INTEGERS | {"right_shift": lambda x, n: np.where(n < 8 * x.dtype.itemsize, x >> n, 0)},
+    "f": _FLOATS,
+}

@@ -1,0 +1,147 @@
+"""Plans a contraction: its vector axis, its register tile, and which operands to repack.
+
+With the vector axis among the outputs, a tile is rows of broadcast numbers times a few vectors,
+as in BLAS. With it among the summed axes, a tile is a grid of dot products.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...arrays import Axes, Shape
+from .ir import Access, Buffer, Machine, Stage
+from .layout import varies
+
+_MOST_PACKED = 1 << 20  # elements by which packing may exceed its source, as windows do
+
+
+class Plan(NamedTuple):
+    cycles: float
+    vector: int
+    tile: dict[int, int]
+    packs: dict[int, int]  # which operand -> the axis along which it is cut into panels
+
+
+def _pieces(size: int, extent: int) -> list[tuple[int, int]]:
+    """(how many, how long) for the whole tiles and the last."""
+    return [(size // extent, extent), (size % extent > 0, size % extent)]
+
+
+def _tile_cycles(shape: Shape, first: tuple[int, int, int], second: tuple[int, int, int]) -> float:
+    """Cycles for one step of the sum, over a plane of (axis, extent, elements a register) pairs.
+
+    A core does two multiply-adds and two loads a cycle, and a multiply-add takes four.
+    """
+    total = 0.0
+    pieces = [
+        _pieces(shape[axis] if axis >= 0 else 1, extent) for axis, extent, _ in (first, second)
+    ]
+    for (i, rows), (j, columns) in itertools.product(*pieces):
+        rows, columns = math.ceil(rows / first[2]), math.ceil(columns / second[2])
+        total += i * j * (max(rows * columns, rows + columns, 8) / 2 + (rows + columns) / 8)
+    return total
+
+
+def _plans(
+    shape: Shape, reduced: Axes, operands: list[Access], wanted: int | None, machine: Machine
+) -> Iterator[Plan]:
+    lanes, points = machine.lanes(operands[0].dtype), math.prod(shape)
+    depth = math.prod(shape[axis] for axis in reduced)
+    own = [
+        [a for a in range(len(shape)) if a not in reduced and x.strides[a] and not y.strides[a]]
+        or [-1]
+        for x, y in (operands, operands[::-1])
+    ]
+
+    def size(axis: int) -> int:
+        return shape[axis] if axis >= 0 else 1
+
+    def reading(x: Access, axis: int, reuse: int) -> tuple[float, bool]:
+        """The extra cycles to read x along an axis, and whether to pack it first."""
+        span = x.span(shape)
+        if x.strides[axis] in (0, 1):
+            apart = (
+                span <= x.buffer.size and span > 4096 and depth >= 32 and shape[axis] > 4 * lanes
+            )
+            return (span / 4, True) if apart and reuse >= 64 and axis not in reduced else (0, False)
+        return (span * 1.2, True) if span <= x.buffer.size + _MOST_PACKED else (points / 4, False)
+
+    for vector in (axis for axis, n in enumerate(shape) if n > 1):
+        extra = [reading(x, vector, points // x.span(shape)) for x in operands]
+        packs = {i: vector for i, (_, packed) in enumerate(extra) if packed}
+        cycles = sum(cycles for cycles, _ in extra)
+        if vector in reduced:
+            steps = depth / shape[vector] * math.ceil(shape[vector] / lanes)
+            far = min(min(x.span(shape), x.buffer.size) for x in operands) > 1 << 16
+            cycles += points / depth * 5
+            for a, b, rows in itertools.product(*own, range(1, 7)):
+                for columns in range(1, 7):
+                    if rows * columns + min(rows, columns) < machine.registers:
+                        plane = _tile_cycles(shape, (a, rows, 1), (b, columns, 1))
+                        work = (
+                            plane
+                            * steps
+                            * points
+                            / depth
+                            / size(a)
+                            / size(b)
+                            * (1.25 if far else 1.05)
+                        )
+                        yield Plan(
+                            cycles + work, vector, {a: rows, b: columns, vector: lanes}, packs
+                        )
+            continue
+        cycles += 0 if wanted in (None, vector) else points / depth * 3
+        scalars = [i for i, x in enumerate(operands) if not x.strides[vector]]
+        for row, vectors in itertools.product(
+            own[scalars[0]] if scalars else [-1], (1, 2, 3, 4, 8)
+        ):
+            for rows in range(1, min(size(row), 12, (machine.registers - 1) // vectors - 1) + 1):
+                plane = _tile_cycles(shape, (row, rows, 1), (vector, vectors * lanes, lanes))
+                work = plane * points / size(row) / shape[vector]
+                more = {
+                    i: row
+                    for i in scalars
+                    if row >= 0 and _strays(operands[i], shape, reduced, vector)
+                }
+                yield Plan(
+                    cycles + work, vector, {row: rows, vector: vectors * lanes}, packs | more
+                )
+
+
+def _strays(x: Access, shape: Shape, reduced: Axes, vector: int) -> bool:
+    """Whether a long sum, done again for many panels, would touch a new page every few steps."""
+    steps = [abs(x.strides[axis]) for axis in reduced if shape[axis] >= 128]
+    return (
+        bool(steps) and min(steps) >= 128 and shape[vector] >= 64 and x.span(shape) <= x.buffer.size
+    )
+
+
+def best_plan(
+    shape: Shape, reduced: Axes, operands: list[Access], wanted: int | None, machine: Machine
+) -> Plan:
+    """The plan with the fewest estimated cycles."""
+    plan = min(_plans(shape, reduced, operands, wanted, machine), key=lambda plan: plan.cycles)
+    return plan._replace(tile={axis: n for axis, n in plan.tile.items() if axis >= 0})
+
+
+def packed(x: Access, shape: Shape, reduced: Axes, axis: int, extent: int) -> tuple[Access, Stage]:
+    """x in the order in which a product's tiles read it, and the stage that copies it so."""
+    used = [a for a in range(len(shape)) if varies(x, a)]
+    strides, size = [0] * len(shape), 1
+    if axis in reduced:  # for dot products, it is enough that the vector axis comes last
+        order = [*(a for a in used if a != axis), axis]
+    else:
+        order = [*(a for a in used if a != axis and a not in reduced), axis]
+        order += [a for a in used if a in reduced]
+        strides[axis], size = 1, extent
+    jump: tuple[tuple[int, int], ...] = ()
+    for a in reversed(order):
+        if a == axis and axis not in reduced:
+            jump, size = ((axis, size),), size * math.ceil(shape[a] / extent)
+        else:
+            strides[a], size = size, size * shape[a]
+    copy = Access(Buffer(size, x.dtype), tuple(strides), jumps=jump)
+    space = tuple(n if a in used else 1 for a, n in enumerate(shape))
+    return copy, Stage(space, copy, x, axis, tile={axis: extent})

@@ -1,0 +1,147 @@
+"""Arranges a kernel's loops: their order, their tiles, and which of them threads share out."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ...arrays import Shape
+from .ir import Access, Machine, Stage, accesses, moved
+
+_L1_BLOCK, _L2_BLOCK = 16 << 10, 192 << 10  # bytes of an operand to keep at hand
+_CHUNK_CYCLES = 8_000  # work that is worth handing to another thread
+_MOST_CHUNKS = 32
+_MOST_UNROLLED = 5
+
+
+class Loop(NamedTuple):
+    """Runs over the tiles of an axis, `step` at a time. An axis may have two loops."""
+
+    axis: int
+    turns: int
+    step: int = 1
+
+
+@dataclass
+class Nest:
+    stages: list[Stage]
+    lanes: int
+    tile: list[int]  # the extent, along each axis, of the innermost body
+    shared: list[Loop]  # flattened into the tasks that threads share out
+    outer: list[Loop]
+    sums: list[Loop]
+    chunks: int  # into how many runs the tasks are cut
+
+    @property
+    def tasks(self) -> int:
+        return math.prod(loop.turns for loop in self.shared)
+
+
+def nest_of(stages: list[Stage], machine: Machine) -> Nest:
+    if not stages[0].tile:
+        stages = _coalesced(stages)
+    head = stages[0]
+    shape, vector = head.shape, head.vector
+    touched = [x for stage in stages for x in (stage.target, *stage.reads)]
+    widest = max(touched, key=lambda x: (x.dtype.kind == "f", x.span(shape), x.dtype.itemsize))
+    lanes = 1 if vector is None else machine.lanes(widest.dtype)
+    tile = [head.tile.get(axis, 1) for axis in range(len(shape))]
+    if vector is not None and not head.tile:
+        light = head.reduce and head.expr.cost < 8 and len(stages) < 3
+        tile[vector] = lanes * (2 if light and shape[vector] >= 2 * lanes else 1)
+
+    def pace(axis: int) -> float:
+        """How far memory moves along an axis, mostly in the largest arrays."""
+        return sum(
+            math.log1p(abs(x.strides[axis])) * min(x.span(shape), x.buffer.size) for x in touched
+        )
+
+    axes = sorted(
+        (axis for axis, n in enumerate(shape) if n > 1), key=lambda a: (a == vector, -pace(a))
+    )
+    summed = [axis for axis in axes if axis in head.reduced]
+    if summed and summed[-1] != vector and shape[summed[-1]] <= _MOST_UNROLLED:
+        tile[summed[-1]] = shape[summed[-1]]
+    loops = {axis: Loop(axis, math.ceil(shape[axis] / tile[axis])) for axis in axes}
+    outer = [loops[axis] for axis in axes if axis not in head.reduced]
+    if head.is_product:
+        outer = _product_order(stages, outer, tile)
+    if head.colliding:
+        outer.sort(key=lambda loop: loop.axis in head.colliding)
+
+    each = 0.5 if head.is_product else len(touched) + sum(stage.expr.cost for stage in stages) / 2
+    cycles = math.prod(shape) / lanes * each
+    cycles += sum(x.span(shape) for x in touched if vector is not None and x.strides[vector] > 1)
+    chunks = min(int(cycles / _CHUNK_CYCLES), _MOST_CHUNKS)
+    shared, outer = _shared_out(outer, head, chunks) if chunks > 1 else ([], outer)
+    nest = Nest(stages, lanes, tile, shared, outer, [loops[axis] for axis in summed], 1)
+    return replace(nest, chunks=max(1, min(chunks, nest.tasks)))
+
+
+def _coalesced(stages: list[Stage]) -> list[Stage]:
+    """Merge pairs of axes that every access runs through as if they were one."""
+    head = stages[0]
+    touched = list(accesses(*(x for stage in stages for x in (stage.target, stage.expr))))
+    shape = list(head.shape)
+    for a, b in [*itertools.permutations(range(len(shape)), 2)] * 2:
+        alike = (a in head.reduced) == (b in head.reduced) and not {a, b} & set(head.colliding)
+        nested = all(x.strides[a] == x.strides[b] * shape[b] for x in touched)
+        if alike and nested and shape[a] > 1 and shape[b] > 1 and a != head.vector:
+            shape[a], shape[b] = 1, shape[a] * shape[b]
+
+    def move(strides: Shape) -> tuple[Shape, int]:
+        return tuple(stride * (n > 1) for n, stride in zip(shape, strides)), 0
+
+    return [
+        replace(s, shape=tuple(shape), target=moved(s.target, move), expr=moved(s.expr, move))
+        for s in stages
+    ]
+
+
+def _product_order(stages: Sequence[Stage], loops: list[Loop], tile: list[int]) -> list[Loop]:
+    """Hold a block of one operand in the cache while the other streams past it."""
+    head = stages[0]
+    vector, operands = head.vector, head.reads
+    assert vector is not None
+
+    def holding(x: Access) -> tuple[bool, int]:
+        return x.strides[vector] != 0, min(x.span(head.shape), x.buffer.size)
+
+    held, streamed = max(operands, key=holding), min(reversed(operands), key=holding)
+    outside = [loop for loop in loops if held.strides[loop.axis]]
+    inside = [loop for loop in loops if not held.strides[loop.axis]]
+    outside.sort(key=lambda loop: not streamed.strides[loop.axis])
+    panels = next((loop for loop in outside if loop.axis == vector), None)
+    if panels is None or not inside or head.colliding:
+        return outside + inside
+    # An update of weights runs along their rows for as long as it can.
+    budget = _L2_BLOCK if sum(len(stage.reads) for stage in stages) > 4 else _L1_BLOCK
+    panel = (
+        math.prod(head.shape[axis] for axis in head.reduced) * tile[vector] * held.dtype.itemsize
+    )
+    blocks = math.ceil(panels.turns / max(1, budget // panel))
+    step = math.ceil(panels.turns / blocks)
+    outside = [loop for loop in outside if loop is not panels]
+    if step == 1:
+        return [*outside, panels, *inside]
+    return [
+        *outside,
+        Loop(vector, math.ceil(panels.turns / step), step),
+        *inside,
+        Loop(vector, step),
+    ]
+
+
+def _shared_out(loops: list[Loop], head: Stage, chunks: int) -> tuple[list[Loop], list[Loop]]:
+    """Split off the outermost loops, until they make enough tasks to balance."""
+    shared: list[Loop] = []
+    while loops and (missing := math.ceil(2 * chunks / math.prod(x.turns for x in shared))) > 1:
+        (axis, turns, step), rest = loops[0], loops[1:]
+        if axis in head.colliding or any(loop.axis == axis for loop in shared):
+            break
+        if not rest and turns > 4 * missing:  # leave an inner loop, to spare decoding each task
+            step = turns // (2 * missing)
+            return [*shared, Loop(axis, math.ceil(turns / step), step)], [Loop(axis, step)]
+        shared, loops = [*shared, loops[0]], rest
+    return shared, loops

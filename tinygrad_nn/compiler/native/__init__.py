@@ -1,0 +1,1 @@
+"""From loop nests to machine code, and running it. Only this part needs llvmlite."""

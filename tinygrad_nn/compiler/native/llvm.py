@@ -1,0 +1,57 @@
+"""The way into LLVM: what the host can do, and turning text into machine code."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from ..loops.ir import Machine
+from ..loops.maths import LIBRARY
+from .builder import Function
+
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
+TRIPLE = llvm.get_process_triple()
+
+
+def _engine(text: str, cpu: str = "", features: str = "") -> Any:
+    module = llvm.parse_assembly(text)
+    module.triple = TRIPLE
+    module.verify()
+    target = llvm.Target.from_triple(TRIPLE).create_target_machine(cpu, features, opt=2, jit=True)
+    return llvm.create_mcjit_compiler(module, target)
+
+
+@functools.cache
+def is_linked(symbol: str) -> bool:
+    """Whether code may call a C function. LLVM would build a call to a missing one, and crash."""
+    _engine("")  # the first engine loads the symbols of the process
+    return bool(llvm.address_of_symbol(symbol))
+
+
+@functools.cache
+def host() -> Machine:
+    features = llvm.get_host_cpu_features()
+    wide = features.get("avx512f") and features.get("avx512vl")
+    vector_bytes = 64 if wide else 32 if features.get("avx") else 16
+    registers = 16 if TRIPLE.startswith("x86") and not wide else 32
+    library = frozenset(name for name, symbol in LIBRARY.items() if is_linked(symbol))
+    return Machine(llvm.get_host_cpu_name(), features.flatten(), vector_bytes, registers, library)
+
+
+class Code:
+    """Machine code for some functions. It is freed with this object."""
+
+    def __init__(self, functions: Mapping[str, Function], machine: Machine) -> None:
+        declarations = sorted(set().union(*(f.declarations for f in functions.values())))
+        bits = 8 * machine.vector_bytes
+        attributes = f'attributes #0 = {{ nounwind "min-legal-vector-width"="{bits}" }}'
+        text = "\n".join(
+            [*(f.text(name) for name, f in functions.items()), *declarations, attributes]
+        )
+        self.engine = _engine(text, machine.cpu, machine.features)
+        self.engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        return int(self.engine.get_function_address(name))

@@ -1,0 +1,49 @@
+"""Aligned arrays, and scratch memory that buffers share when their lives do not overlap."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...arrays import Array, Shape
+from ...autograd.dtypes import DType
+from ..loops.ir import Buffer
+
+_LINE = 64
+
+
+def aligned(shape: Shape, dtype: DType) -> Array:
+    """Like `np.empty`, but a large array starts on a cache line, so no vector straddles two."""
+    count = math.prod(shape)
+    if count < 1024:
+        return np.empty(shape, dtype)
+    room = np.empty(count * dtype.itemsize + _LINE, np.uint8)
+    # Behind a memoryview it is the base of its own views, so its reference count includes them.
+    array = np.frombuffer(room.data, dtype, count, -room.ctypes.data % _LINE)
+    array.resize(shape, refcheck=False)
+    return array
+
+
+def scratch(uses: Sequence[Sequence[Buffer]]) -> dict[Buffer, Array]:
+    """An array for each buffer, given the buffers that each step of a program touches."""
+    last = {buffer: step for step, buffers in enumerate(uses) for buffer in buffers}
+    starts: dict[Buffer, int] = {}
+    taken: list[tuple[int, int, Buffer]] = []
+    end = 0
+    for step, buffers in enumerate(uses):
+        for buffer in buffers:
+            if buffer not in starts and not buffer.zeroed:
+                size, start = math.ceil(buffer.size * buffer.dtype.itemsize / _LINE) * _LINE, 0
+                for other_start, other_end, _ in sorted(taken, key=lambda item: item[0]):
+                    if start + size <= other_start:
+                        break
+                    start = max(start, other_end)
+                starts[buffer], end = start, max(end, start + size)
+                taken.append((start, start + size, buffer))
+        taken = [item for item in taken if last[item[2]] > step]
+    arena = aligned((max(end, 1024),), np.dtype(np.uint8))
+    arrays = {b: np.ndarray(b.size, b.dtype, arena, start) for b, start in starts.items()}
+    for buffer in last.keys() - starts.keys():
+        arrays[buffer] = aligned((buffer.size,), buffer.dtype)
+        arrays[buffer].fill(0)
+    return arrays

@@ -1,0 +1,111 @@
+"""A stand-in for a Python float that changes from call to call, such as a learning rate."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .graph import Trace, Traced
+
+
+class Formulas:
+    """What was done with the Numbers of one trace, as Python that can do it again."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.names: dict[str, str] = {}  # expression -> the variable that holds it
+        self.conditions: dict[str, None] = {}  # what the function's control flow relied on
+        self.inputs: dict[int, str] = {}  # number of a node -> the variable that fills it
+
+    def number(self, expression: str, value: float) -> "Number":
+        return Number(self, self.names.setdefault(expression, f"n{len(self.names)}"), value)
+
+
+class Number:
+    """Acts as its float does. It is no subclass of float, which `math` would read unnoticed."""
+
+    __slots__ = ("formulas", "name", "value")
+    __array_priority__ = 25
+
+    def __init__(self, formulas: Formulas, name: str, value: float) -> None:
+        self.formulas, self.name, self.value = formulas, name, value
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # for isinstance
+        return float
+
+    def pinned(self) -> float:
+        """The float itself. The trace then holds for this value alone."""
+        self.formulas.conditions[f"repr({self.name}) == {repr(self.value)!r}"] = None
+        return self.value
+
+    def lifted(self, dtype: Any) -> Traced:
+        node = self.formulas.trace.input(np.asarray(self.value, dtype))
+        self.formulas.inputs[node.number] = self.name
+        return node
+
+    def astype(self, dtype: Any, copy: bool = True) -> Traced:
+        return self.lifted(dtype)
+
+    def __neg__(self) -> "Number":
+        return self.formulas.number(f"-{self.name}", -self.value)
+
+    def __bool__(self) -> bool:
+        return bool(operator.ne(self, 0))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.pinned() if hasattr(float, name) else self.value, name)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(self.pinned(), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        if any(getattr(x, "__array_priority__", 0) > 25 for x in args):
+            return NotImplemented
+        return getattr(ufunc, method)(*map(plain, args), **options)
+
+
+def plain(value: Any) -> Any:
+    return value.pinned() if type(value) is Number else value
+
+
+def _binary(name: str, symbol: str, reflected: bool = False) -> Callable[[Number, Any], Any]:
+    def method(self: Number, other: Any) -> Any:
+        if type(other) not in (Number, float, int, bool):
+            return NotImplemented
+        pair = (other, self) if reflected else (self, other)
+        result = getattr(operator, name)(*(x.value if type(x) is Number else x for x in pair))
+        if self.formulas.trace.thread is None:
+            return result
+        terms = (x.name if type(x) is Number else f"({x!r})" for x in pair)
+        expression = f" {symbol} ".join(terms)
+        if type(result) is float:
+            return self.formulas.number(expression, result)
+        self.formulas.conditions[f"({expression}) == {result!r}"] = None
+        return result
+
+    return method
+
+
+def _on_the_value(name: str) -> Callable[..., Any]:
+    return lambda self, *args: getattr(self.pinned(), name)(*map(plain, args))
+
+
+for _name, _symbol in {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**"}.items():
+    setattr(Number, f"__{_name}__", _binary(_name, _symbol))
+    setattr(Number, f"__r{_name}__", _binary(_name, _symbol, reflected=True))
+for _name, _symbol in {
+    "eq": "==",
+    "ne": "!=",
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+}.items():
+    setattr(Number, f"__{_name}__", _binary(_name, _symbol))
+for _name in (
+    "abs", "ceil", "divmod", "float", "floor", "floordiv", "format", "hash", "int", "mod", "pos",
+    "rdivmod", "reduce_ex", "repr", "rfloordiv", "rmod", "round", "str", "trunc",
+):  # fmt: skip
+    setattr(Number, f"__{_name}__", _on_the_value(f"__{_name}__"))

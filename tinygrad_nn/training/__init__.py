@@ -1,0 +1,6 @@
+"""The training loop, ready made."""
+
+from .history import History
+from .loop import fit
+
+__all__ = ["History", "fit"]

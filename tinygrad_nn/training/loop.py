@@ -1,0 +1,197 @@
+"""`fit`: the loop over epochs and batches."""
+
+import contextlib
+import math
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import compiler, nn
+from ..arrays import require
+from ..autograd.dtypes import float64, int64
+from ..autograd.modes import enable_grad, no_grad
+from ..autograd.tensor import Tensor
+from ..ops.creation import arange, zeros
+from ..ops.random import randperm
+from ..ops.shapes import cat, split
+from ..optim import Optimizer
+from ..optim.lr_scheduler import ReduceLROnPlateau
+from ..trace import TraceError
+from . import checks
+from .history import History
+
+Criterion = Callable[..., Tensor]
+_STRETCH = 0.02  # seconds in native code between looks at Ctrl-C and the progress bar
+_VALIDATION_BATCH = 200
+_DIVERGED = (
+    "the loss became {}, so training stopped before that step. NaN or infinity usually means "
+    "that the learning rate is too high, or that the inputs need scaling."
+)
+
+
+class _Runner:
+    """Calls a function compiled where it can, and otherwise eagerly."""
+
+    def __init__(self, function: Callable[..., Any], compile: bool) -> None:
+        self.function = function
+        self.compiled = compiler.compile(function) if compile else None
+
+    def __call__(self, argument: Any, times: int = 1) -> Any:
+        if self.compiled:
+            try:
+                return self.compiled.repeat(times, (argument,), {})
+            except TraceError as error:
+                warnings.warn(f"fit runs eagerly, because {error}", stacklevel=4)
+                self.compiled = None
+        return [self.function(argument) for _ in range(times)][-1]
+
+
+class _Epochs:
+    """The step finds its own batch, so native code can repeat it without coming back to Python."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        criterion: Criterion,
+        optimizer: Optimizer,
+        data: checks.Examples,
+        compile: bool,
+    ) -> None:
+        x, y = data
+        order, position, loss_sum = self.state = (
+            arange(len(x)),
+            zeros((), dtype=int64),
+            zeros((), dtype=float64),
+        )
+
+        def step(size: int) -> None:
+            rows = order[position + arange(size)]
+            loss = criterion(model(x[rows]), y[rows])
+            require(np.isfinite(loss._array), loss._array, error=RuntimeError, message=_DIVERGED)
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()  # last, so that compiled code need not store the gradients
+            position.add_(size)
+            loss_sum.add_(loss.detach().reshape(()).double() * size)
+
+        self.step, self.stretch = _Runner(step, compile), 1
+
+    def run(
+        self, batch_size: int, shuffle: bool, after_batch: Any, advance: Callable[[int], Any]
+    ) -> float:
+        """Train for one epoch, and return the mean loss."""
+        order, position, loss_sum = self.state
+        if shuffle:
+            order.copy_(randperm(len(order)))
+        position.zero_()
+        loss_sum.zero_()
+        whole, rest = divmod(len(order), batch_size)
+        for size, left in ((batch_size, whole), (rest, int(rest > 0))):
+            while left:
+                times, start = min(left, self.stretch), time.perf_counter()
+                for _ in range(times if after_batch else 0):
+                    self.step(size)
+                    after_batch()
+                if not after_batch:
+                    self.step(size, times)
+                pace = max(time.perf_counter() - start, 1e-6) / times
+                self.stretch, left = math.ceil(_STRETCH / pace), left - times
+                advance(times)
+        return float(loss_sum) / len(order)
+
+
+@contextlib.contextmanager
+def _modes_kept(model: nn.Module) -> Iterator[None]:
+    modes = [(module, module.training) for module in model.modules()]
+    try:
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+def _accuracy(outputs: Tensor, targets: Tensor, criterion: Criterion) -> float | None:
+    """The share of right answers, if the targets are classes."""
+    y, scores = targets.numpy(), outputs.numpy()
+    two_class = isinstance(criterion, nn.BCELoss | nn.BCEWithLogitsLoss)
+    if y.dtype.kind in "iu" and scores.ndim == y.ndim + 1:
+        counted = y != getattr(criterion, "ignore_index", -100)
+        right = (scores.argmax(1) == y)[counted]
+    elif scores.shape != y.shape or not np.isin(y, (0, 1)).all():
+        return None
+    elif y.ndim == 2 and y.shape[1] > 1 and (y.sum(1) == 1).all():
+        right = scores.argmax(1) == y.argmax(1)
+    elif two_class:
+        right = (scores > (0.5 if isinstance(criterion, nn.BCELoss) else 0)) == y
+    else:
+        return None
+    return float(right.mean())
+
+
+def fit(
+    model: nn.Module,
+    criterion: Criterion,
+    optimizer: Optimizer,
+    data: Any,
+    *,
+    epochs: int,
+    batch_size: int,
+    shuffle: bool = True,
+    validation: Any = None,
+    scheduler: Any = None,
+    schedule_every: str = "epoch",
+    progress: bool = True,
+    compile: bool = True,
+) -> History:
+    """Train `model` on `data`, which is (inputs, targets), by the usual loop over batches.
+
+    `validation` is another such pair, measured after each epoch. `scheduler` is stepped every
+    "epoch" or every "batch". The model ends in the mode that it came in, also after Ctrl-C.
+    """
+    from tqdm import tqdm
+
+    model = vars(model)["function"] if isinstance(model, compiler.Compiled) else model
+    checks.check_setup(model, optimizer, epochs=epochs, batch_size=batch_size)
+    history, by_batch = History(), scheduler is not None and schedule_every != "epoch"
+    with _modes_kept(model), enable_grad():
+        model.eval()
+        data = checks.examples(data, "training", model, criterion)
+        if validation is not None:
+            validation = checks.examples(validation, "validation", model, criterion)
+        batches = math.ceil(len(data[0]) / batch_size)
+        checks.check_schedule(scheduler, schedule_every, optimizer, epochs, batches)
+        optimizer.zero_grad()
+        training, predict = (
+            _Epochs(model, criterion, optimizer, data, compile),
+            _Runner(model, compile),
+        )
+        with tqdm(total=epochs * batches, unit="batch", leave=False, disable=not progress) as bar:
+            for epoch in range(1, epochs + 1):
+                model.train()
+                after_batch = scheduler.step if by_batch else None
+                history.loss.append(training.run(int(batch_size), shuffle, after_batch, bar.update))
+                if validation is not None:
+                    model.eval()
+                    _validate(predict, criterion, validation, history)
+                if isinstance(scheduler, ReduceLROnPlateau):
+                    scheduler.step((history.validation_loss or history.loss)[-1])
+                elif scheduler is not None and not by_batch:
+                    scheduler.step()
+                if progress:
+                    bar.write(f"epoch {epoch}/{epochs}: {history.latest()}", sys.stdout)
+    return history
+
+
+def _validate(
+    predict: _Runner, criterion: Criterion, data: checks.Examples, history: History
+) -> None:
+    x, y = data
+    with no_grad():
+        outputs = cat([predict(part) for part in split(x, _VALIDATION_BATCH)])
+        history.validation_loss.append(float(criterion(outputs, y)))
+    if (accuracy := _accuracy(outputs, y, criterion)) is not None:
+        history.validation_accuracy.append(accuracy)
