@@ -1,0 +1,151 @@
+"""In-place writes and views: PyTorch's results, and never a gradient at the wrong values."""
+
+import numpy as np
+import pytest
+
+import tinygrad_nn as tn
+from tests.helpers import assert_close, leaf
+from tinygrad_nn import optim
+
+
+def test_the_gradient_is_at_the_values_that_forward_used():
+    w, array, x, positions = leaf([2.0, 3.0]), np.ones(2, np.float32), tn.ones(2), np.array([0, 1])
+    shared = tn.from_numpy(array)
+    loss = (w[positions] ** 2 * array * x * shared).sum()
+    w.grad = tn.ones(2)
+    optim.SGD([w], lr=1).step()
+    w.grad = None
+    w.data.mul_(7)
+    array[:], x[0], positions[:] = 5, 5, 0
+    loss.backward()
+    assert w.grad.tolist() == [4, 6]
+
+
+def manual_descent(lib, w):
+    (w * w).sum().backward()
+    with lib.no_grad():
+        w -= 0.1 * w.grad
+    w.grad.data.zero_()
+    return w * w
+
+
+def through_data(lib, w):
+    w.data.mul_(2)
+    w.data[0][1] = 5
+    w.data -= 1
+    return w * w
+
+
+def shortcut(lib, w):
+    out = w * 2
+    out += w.exp()
+    return out
+
+
+def masked(lib, w):
+    y = w * w
+    y[y > 3] = -1
+    return y
+
+
+def nested_index(lib, w):
+    y = w * w
+    y[0][1] = 5
+    y[1, 0] += w[0, 0]
+    return y
+
+
+def view_follows_base(lib, w):
+    y = w * 1
+    flat, column = y.view(-1), y[:, 0]
+    y *= 3
+    flat[0] = 7
+    return column * flat[2:]
+
+
+def reshape_of_scattered_values_is_a_copy(lib, w):
+    y = w * 1
+    flat = y.T.reshape(-1)
+    flat[0] = 9
+    y += 1
+    return y.sum() * flat
+
+
+def detached_shares_values(lib, w):
+    y = w + 1
+    early, snapshot = y.detach(), y.clone()
+    early[0] = 0
+    y += 1
+    return early * y + snapshot
+
+
+def filled_row_by_row(lib, w):
+    out = lib.zeros(3, 2, dtype=w.dtype)
+    for i in range(3):
+        out[i] = w[i % 2] * i
+    return out
+
+
+def view_outlives_its_source(lib, w):
+    y = w * 2
+    detached = y.detach()
+    row = detached[0]
+    del y
+    row += 1
+    return detached * w
+
+
+@pytest.mark.parametrize("prepare", [lambda f: f, tn.compile], ids=["eager", "compiled"])
+@pytest.mark.parametrize(
+    "program",
+    [
+        manual_descent, through_data, shortcut, masked, nested_index, view_follows_base,
+        reshape_of_scattered_values_is_a_copy, detached_shares_values, filled_row_by_row,
+        view_outlives_its_source,
+    ],
+)  # fmt: skip
+def test_writes_match_pytorch(torch, prepare, program):
+    def run(lib, w):
+        w.grad = None
+        y = program(lib, w)
+        (y * y).sum().backward()
+        return y
+
+    ours, theirs = (
+        lib.tensor(np.array([[1.0, 2], [3, 4]]), requires_grad=True) for lib in (tn, torch)
+    )
+    step = prepare(lambda: run(tn, ours))
+    for _ in range(3):
+        assert_close(step(), run(torch, theirs), 1e-12)
+        assert_close(ours, theirs, 1e-12)
+        assert_close(ours.grad, theirs.grad, 1e-12)
+
+
+@pytest.mark.parametrize(
+    "write", [lambda w: w.add_(1), lambda w: w[0].zero_(), lambda w: w.copy_(0)]
+)
+def test_a_recorded_leaf_cannot_be_written(write):
+    w = leaf([[1.0]])
+    with pytest.raises(RuntimeError, match="no_grad"):
+        write(w)
+    assert w.tolist() == [[1]]
+
+
+def test_an_expanded_tensor_cannot_be_written():
+    with pytest.raises(RuntimeError, match="clone"):
+        tn.ones(1).expand(3).add_(1)
+
+
+def test_a_repeated_position_gives_the_gradient_to_the_last_write():
+    y, v = tn.zeros(2), leaf([1.0, 2.0])
+    y[[0, 0]] = v
+    y.sum().backward()
+    assert (y.tolist(), v.grad.tolist()) == ([2, 0], [0, 1])
+
+
+def test_numpy_is_a_read_only_snapshot():
+    x = tn.zeros(2)
+    snapshot = x.numpy()
+    x[0] = 1
+    assert snapshot.tolist() == [0, 0]
+    assert not snapshot.flags.writeable

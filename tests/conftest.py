@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+
+import tinygrad_nn as tn
+
+os.environ["MPLBACKEND"] = "Agg"
+quick = settings(
+    max_examples=25,
+    deadline=None,
+    derandomize=True,
+    suppress_health_check=list(HealthCheck),
+    phases=[Phase.explicit, Phase.generate],
+)
+settings.register_profile("quick", quick)
+settings.register_profile(
+    "thorough", quick, max_examples=400, derandomize=False, phases=list(Phase)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    tn.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def torch():
+    module = pytest.importorskip("torch")
+    module.set_num_threads(1)
+    return module
+
+
+@pytest.fixture(scope="session")
+def mnist_dir():
+    folder = os.environ.get("MNIST_DIR")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set MNIST_DIR to a folder that holds MNIST")
+    return Path(folder)

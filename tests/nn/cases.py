@@ -1,0 +1,74 @@
+"""Every layer and loss, as (constructor, arguments, options, shape of the input)."""
+
+import numpy as np
+
+IMAGES = 3, 4, 7, 8
+LAYERS = [
+    ("Identity", (), {}, (3, 4)),
+    ("Linear", (4, 5), {}, (2, 3, 4)),
+    ("Linear", (4, 5, False), {}, (4,)),
+    ("Conv2d", (4, 6, 3), {}, IMAGES),
+    ("Conv2d", (4, 6, (2, 3), 2, (1, 2), (2, 1), 2, False), {}, IMAGES),
+    ("Conv2d", (4, 4, 3), {"padding": "same", "groups": 4}, IMAGES[1:]),
+    ("MaxPool2d", (2,), {}, IMAGES),
+    ("MaxPool2d", (3, 2, 1), {"ceil_mode": True}, IMAGES),
+    ("AvgPool2d", (2,), {}, IMAGES),
+    ("AvgPool2d", (3, 2, 1, True, False), {}, IMAGES),
+    ("AdaptiveAvgPool2d", (1,), {}, IMAGES),
+    ("AdaptiveAvgPool2d", ((3, None),), {}, IMAGES),
+    ("Flatten", (), {}, IMAGES),
+    ("Unflatten", (1, (2, 2)), {}, IMAGES),
+    ("Dropout", (0.0,), {}, IMAGES),
+    ("BatchNorm1d", (4,), {}, (5, 4)),
+    ("BatchNorm1d", (4,), {"momentum": None, "affine": False}, (5, 4, 3)),
+    ("BatchNorm2d", (4, 1e-3, 0.3), {}, IMAGES),
+    ("BatchNorm2d", (4,), {"track_running_stats": False}, IMAGES),
+    ("LayerNorm", (8,), {}, IMAGES),
+    ("LayerNorm", ([7, 8],), {"bias": False}, IMAGES),
+    ("Embedding", (5, 3), {}, (4, 6)),
+    ("Embedding", (5, 3, -1), {}, (20,)),
+    ("RNNCell", (4, 5), {}, (3, 4)),
+    ("RNNCell", (4, 5, False, "relu"), {}, (4,)),
+    ("LSTMCell", (4, 5), {}, (3, 4)),
+    *((name, (), {}, (3, 4)) for name in ("Sigmoid", "Tanh", "ReLU", "GELU", "SiLU", "Softplus")),
+    ("GELU", ("tanh",), {}, (3, 4)),
+    ("LeakyReLU", (0.2,), {}, (3, 4)),
+    ("Softplus", (3.0, 2.0), {}, (3, 4)),
+    ("Softmax", (1,), {}, IMAGES),
+    ("LogSoftmax", (-1,), {}, IMAGES),
+]
+
+
+def layer_input(name, shape, random):
+    return random.integers(5, size=shape) if name == "Embedding" else random.normal(size=shape)
+
+
+def applied(layer, x):
+    """The layer's output. A recurrent cell runs twice, so that it has a state to use."""
+    if not type(layer).__name__.endswith("Cell"):
+        return layer(x)
+    state = layer(x, layer(x))
+    return state[0] * state[1] if isinstance(state, tuple) else state
+
+
+_random = np.random.default_rng(0)
+SCORES, FRACTIONS = _random.normal(size=(6, 4)), _random.uniform(0.05, 0.95, (2, 6, 4))
+LABELS, WEIGHTS = np.array([0, 3, 1, 1, 2, 3]), np.array([0.5, 1, 2, 3])
+LOSSES = [
+    ("MSELoss", {}, SCORES, FRACTIONS[0]),
+    ("L1Loss", {}, SCORES, FRACTIONS[0]),
+    ("BCELoss", {"weight": WEIGHTS}, *FRACTIONS),
+    ("BCEWithLogitsLoss", {}, SCORES * 20, FRACTIONS[0]),
+    ("BCEWithLogitsLoss", {"weight": WEIGHTS, "pos_weight": WEIGHTS + 1}, SCORES, FRACTIONS[0]),
+    ("NLLLoss", {"weight": WEIGHTS, "ignore_index": 1}, SCORES, LABELS),
+    ("CrossEntropyLoss", {}, SCORES, LABELS),
+    ("CrossEntropyLoss", {}, SCORES[0], np.array(2)),
+    (
+        "CrossEntropyLoss",
+        {"weight": WEIGHTS, "ignore_index": 3, "label_smoothing": 0.2},
+        SCORES,
+        LABELS,
+    ),
+    ("CrossEntropyLoss", {"weight": WEIGHTS, "label_smoothing": 0.2}, SCORES, FRACTIONS[0]),
+    ("CrossEntropyLoss", {"weight": WEIGHTS}, SCORES.reshape(2, 4, 3), LABELS.reshape(2, 3)),
+]
