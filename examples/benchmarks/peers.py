@@ -31,7 +31,7 @@ def torch_tasks(make: Callable[[], Task]) -> dict[str, Task]:
 
 
 def best_torch(times: dict[str, float]) -> float:
-    return min(seconds for name, seconds in times.items() if name.startswith("PyTorch"))
+    return min((x for name, x in times.items() if name.startswith("PyTorch")), default=0)
 
 
 def torch_steps(workload: Workload, digits: Any) -> dict[str, Task]:

@@ -57,12 +57,15 @@ def scenario(generator):
     return test
 
 
-def changing(function, *changes):
-    """Results of `function` before and after each change, often enough for it to be replayed."""
-    x = tn.arange(3.0)
+def changing(function, *changes, replayed=True):
+    """Results of `function` before and after each change."""
+    x, stats = tn.arange(3.0), getattr(function, "stats", None)
     for change in (lambda: None, *changes):
         change()
-        yield [function(x) for _ in range(3)]
+        yield [function(x) for _ in range(2)]
+        traces = stats and stats.traces
+        yield function(x)
+        assert not stats or (stats.traces == traces) == replayed, stats
 
 
 @scenario
@@ -175,7 +178,9 @@ def test_a_float_that_the_body_stores(run):
 def test_captured_arrays_and_tensors(run):
     small, large, tensor = np.ones(3), np.ones(400_000), tn.ones(2, 3)
     row = tensor[1]
-    yield from changing(run.prepare(lambda x: x * large[-3:]), lambda: large.fill(3))
+    yield from changing(
+        run.prepare(lambda x: x * large[-3:]), lambda: large.fill(3), replayed=False
+    )
     yield from changing(
         run.prepare(lambda x: x * small.sum() + small + row),
         lambda: small.fill(2),
@@ -189,8 +194,10 @@ def test_captured_arrays_and_tensors(run):
 def test_draws_from_other_generators(run):
     generator, stream = np.random.default_rng(0), iter(range(99))
     for draw in (np.random.rand, random.random, generator.random, lambda: next(stream)):
-        yield from changing(run.prepare(lambda x, draw=draw: x + draw()))
-    yield from changing(run.prepare(lambda x: x + np.random.rand(3) + random.random()))
+        yield from changing(run.prepare(lambda x, draw=draw: x + draw()), replayed=False)
+    yield from changing(
+        run.prepare(lambda x: x + np.random.rand(3) + random.random()), replayed=False
+    )
 
 
 @scenario

@@ -12,7 +12,7 @@ from tinygrad_nn.compiler import cores
 
 @pytest.fixture(autouse=True)
 def default_threads(monkeypatch):
-    monkeypatch.setattr(cores, "_chosen", None)
+    monkeypatch.setattr(cores, "chosen", None)
 
 
 def trained(threads):

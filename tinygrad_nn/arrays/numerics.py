@@ -7,7 +7,7 @@ import numpy as np
 
 from .dispatch import Array, Axes, Shape, dispatching, is_concrete
 
-_RUN = 16  # float32 loses next to nothing in this many additions
+_RUN = 32  # float32 loses next to nothing in this many additions
 
 
 _add: Any = np.add.reduce

@@ -61,7 +61,7 @@ class Compiled:
         self._floats: dict[Any, float] = {}  # the floats that the last trace saw, by place
         self._varying: set[Any] = set()  # places whose float has been seen to change
         self._captured: dict[int, Any] = {}
-        self._misses, self._impure = 0, ""
+        self._misses, self._impure, self._light = 0, "", False
 
     def __getattr__(self, name: str) -> Any:
         if name == "function":
@@ -97,6 +97,8 @@ class Compiled:
         self.stats.traces += 1
         self._misses += 1
         guarded = self._misses <= _PATIENCE or self._misses.bit_count() == 1
+        if self._light and not guarded:  # tracing it at every call would cost more than it saves
+            return self.function(*args, **kwargs)
         if guarded:
             self.stats.reason = self._impure or self._why_missed(args, kwargs)
         snapshot = self._snapshot(args, kwargs) if guarded else self._quick_snapshot(args, kwargs)
@@ -105,7 +107,7 @@ class Compiled:
             _Turn.tracing = True
             recording.record(self.function, args, kwargs)
             graph = recording.collect()
-            program = self._program_for(graph)
+            program, self._light = self._program_for(graph), graph.light
             outputs = (program or graph)([recording.trace.values[x.number] for x in graph.inputs])
             result = recording.finish(outputs)
         except BaseException:

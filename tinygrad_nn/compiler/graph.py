@@ -37,6 +37,11 @@ class Graph:
             d.isnative and (d.kind in "biu" or d in (np.float32, np.float64)) for d in dtypes
         )
 
+    @property
+    def light(self) -> bool:
+        """Whether its arrays are so small that to record an operation costs more than to do it."""
+        return sum(node.size for node in self.nodes if node.function) < 20_000 * len(self.nodes)
+
     def __call__(self, inputs: Sequence[Array]) -> list[Array]:
         """Run it in NumPy."""
         values = evaluate(self.nodes, {x.number: value for x, value in zip(self.inputs, inputs)})

@@ -95,7 +95,7 @@ def bounded_log(x: Array) -> Array:
 
 def _share(g: Array, loses: Array, ties: Array) -> Array:
     """All of the gradient for the winner, and half each for a tie."""
-    return keep(~loses, g) - keep(ties, g / 2)
+    return keep(~loses, g) / (ties.astype(np.uint8) + 1)
 
 
 maximum = _ufunc(

@@ -67,6 +67,18 @@ def averaged(x: Array, *, axis: Axes, keepdims: bool) -> Array:
     return total(x, axis=axis, keepdims=keepdims) / count(x, axis)
 
 
+def _centred(x: Array, axis: Axes) -> Array:
+    return x - _kept(total(x, axis=axis, keepdims=False) / count(x, axis), x, axis)
+
+
+@primitive(
+    lambda g, out, x, axis, keepdims: _centred(x, axis) * (2 * _kept(g, x, axis)), floating=True
+)
+def squared_deviations(x: Array, *, axis: Axes, keepdims: bool) -> Array:
+    """Σ (x − mean)²."""
+    return total(_centred(x, axis) ** 2, axis=axis, keepdims=keepdims)
+
+
 def _winners(out: Array, x: Array, axis: Axes) -> Array:
     return (x == _kept(out, x, axis)) | (x != x)
 
@@ -170,8 +182,9 @@ def var(
     """The variance, dividing by n − 1 unless `unbiased` or `correction` says otherwise."""
     if isinstance(dim, bool):
         dim, unbiased = None, dim
-    degrees = count(x, axes_of(dim, x.ndim)) - (unbiased if correction is None else correction)
-    return sum((x - mean(x, dim, True)) ** 2, dim, keepdim) / builtins.max(degrees, 0)
+    axes = axes_of(dim, x.ndim)
+    degrees = count(x, axes) - (unbiased if correction is None else correction)
+    return squared_deviations(x, axis=axes, keepdims=keepdim) / builtins.max(degrees, 0)
 
 
 def _root(x: Tensor, degree: float = 2) -> Tensor:

@@ -46,7 +46,7 @@ def wanted_axes(
     wanted = {node.number: innermost(node.shape) for node in outputs}
     for node in reversed(nodes):
         axis = wanted.get(node.number)
-        if node.function is arrays.unfold:
+        if node.function in (arrays.unfold, arrays.fold):
             batch_last = filled(node.shape[0], machine.lanes(node.dtype)) > 0.55
             wanted[node.inputs[0].number] = 0 if batch_last else None
         elif axis is not None and node.function is np.transpose:

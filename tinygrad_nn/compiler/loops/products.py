@@ -31,7 +31,7 @@ def _pieces(size: int, extent: int) -> list[tuple[int, int]]:
 def _tile_cycles(shape: Shape, first: tuple[int, int, int], second: tuple[int, int, int]) -> float:
     """Cycles for one step of the sum, over a plane of (axis, extent, elements a register) pairs.
 
-    A core does two multiply-adds and two loads a cycle, and a multiply-add takes four.
+    A core does two multiply-adds and two loads a cycle, and needs about ten in flight.
     """
     total = 0.0
     pieces = [
@@ -39,7 +39,7 @@ def _tile_cycles(shape: Shape, first: tuple[int, int, int], second: tuple[int, i
     ]
     for (i, rows), (j, columns) in itertools.product(*pieces):
         rows, columns = math.ceil(rows / first[2]), math.ceil(columns / second[2])
-        total += i * j * (max(rows * columns, rows + columns, 8) / 2 + (rows + columns) / 8)
+        total += i * j * (max(rows * columns, rows + columns, 10) / 2 + (rows + columns) / 8)
     return total
 
 
@@ -61,10 +61,10 @@ def _plans(
         """The extra cycles to read x along an axis, and whether to pack it first."""
         span = x.span(shape)
         if x.strides[axis] in (0, 1):
-            apart = (
-                span <= x.buffer.size and span > 4096 and depth >= 32 and shape[axis] > 4 * lanes
-            )
-            return (span / 4, True) if apart and reuse >= 64 and axis not in reduced else (0, False)
+            steps = [abs(x.strides[a]) * x.dtype.itemsize for a in reduced if shape[a] >= 32]
+            apart = any(step > 256 and (depth > 128 or step % 1024 == 0) for step in steps)
+            worth = apart and reuse >= 64 and 4096 < span <= x.buffer.size and axis not in reduced
+            return (span / 4, True) if worth else (0, False)
         return (span * 1.2, True) if span <= x.buffer.size + _MOST_PACKED else (points / 4, False)
 
     for vector in (axis for axis, n in enumerate(shape) if n > 1):
@@ -73,7 +73,7 @@ def _plans(
         cycles = sum(cycles for cycles, _ in extra)
         if vector in reduced:
             steps = depth / shape[vector] * math.ceil(shape[vector] / lanes)
-            far = min(min(x.span(shape), x.buffer.size) for x in operands) > 1 << 16
+            far = len(reduced) == 1 and min(x.span(shape) for x in operands) > 1 << 16
             cycles += points / depth * 5
             for a, b, rows in itertools.product(*own, range(1, 7)):
                 for columns in range(1, 7):
@@ -99,7 +99,7 @@ def _plans(
         ):
             for rows in range(1, min(size(row), 12, (machine.registers - 1) // vectors - 1) + 1):
                 plane = _tile_cycles(shape, (row, rows, 1), (vector, vectors * lanes, lanes))
-                work = plane * points / size(row) / shape[vector]
+                work = plane * points / size(row) / shape[vector] * (1.3 if depth > 2048 else 1)
                 more = {
                     i: row
                     for i in scalars

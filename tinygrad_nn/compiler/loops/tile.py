@@ -9,8 +9,9 @@ from typing import NamedTuple
 from ...arrays import Shape
 from .ir import Access, Machine, Stage, accesses, moved
 
-_L1_BLOCK, _L2_BLOCK = 16 << 10, 192 << 10  # bytes of an operand to keep at hand
-_CHUNK_CYCLES = 8_000  # work that is worth handing to another thread
+_L1_BLOCK, _L2_BLOCK = 16 << 10, 256 << 10  # bytes of an operand to keep at hand
+_SHARED_CYCLES, _CHUNK_CYCLES = 20_000, 30_000  # the least work that threads share, and a share
+_BAND = 32  # tiles of rows that pass a block before the next block is taken
 _MOST_CHUNKS = 32
 _MOST_UNROLLED = 5
 
@@ -73,7 +74,9 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     each = 0.5 if head.is_product else len(touched) + sum(stage.expr.cost for stage in stages) / 2
     cycles = math.prod(shape) / lanes * each
     cycles += sum(x.span(shape) for x in touched if vector is not None and x.strides[vector] > 1)
-    chunks = min(int(cycles / _CHUNK_CYCLES), _MOST_CHUNKS)
+    cycles += sum(x.span(shape) for x in touched if x.shift is not None and x.buffer.size > 1 << 20)
+    chunks = min(2 ** int(math.log2(max(cycles / _CHUNK_CYCLES, 1))), _MOST_CHUNKS)
+    chunks = max(chunks, 2) if cycles > _SHARED_CYCLES else 1
     shared, outer = _shared_out(outer, head, chunks) if chunks > 1 else ([], outer)
     nest = Nest(stages, lanes, tile, shared, outer, [loops[axis] for axis in summed], 1)
     return replace(nest, chunks=max(1, min(chunks, nest.tasks)))
@@ -115,33 +118,34 @@ def _product_order(stages: Sequence[Stage], loops: list[Loop], tile: list[int]) 
     panels = next((loop for loop in outside if loop.axis == vector), None)
     if panels is None or not inside or head.colliding:
         return outside + inside
-    # An update of weights runs along their rows for as long as it can.
-    budget = _L2_BLOCK if sum(len(stage.reads) for stage in stages) > 4 else _L1_BLOCK
-    panel = (
-        math.prod(head.shape[axis] for axis in head.reduced) * tile[vector] * held.dtype.itemsize
-    )
-    blocks = math.ceil(panels.turns / max(1, budget // panel))
-    step = math.ceil(panels.turns / blocks)
+    # An update of weights runs along their rows for as long as it can, and a thread keeps to the
+    # same rows as in the forward pass.
+    updating = sum(len(stage.reads) for stage in stages) > 4
+    depth = math.prod(head.shape[axis] for axis in head.reduced)
+    fitting = (_L2_BLOCK if updating else _L1_BLOCK) // (depth * tile[vector] * held.dtype.itemsize)
+    blocks, within = _split(panels, fitting)
     outside = [loop for loop in outside if loop is not panels]
-    if step == 1:
-        return [*outside, panels, *inside]
-    return [
-        *outside,
-        Loop(vector, math.ceil(panels.turns / step), step),
-        *inside,
-        Loop(vector, step),
-    ]
+    bands, rows = _split(inside[0], _BAND) if updating and blocks else ([], inside[:1])
+    return [*outside, *bands, *blocks, *rows, *inside[1:], *within]
+
+
+def _split(loop: Loop, most: int) -> tuple[list[Loop], list[Loop]]:
+    """A loop over even blocks of at most so many turns, and a loop within one. One may vanish."""
+    step = math.ceil(loop.turns / math.ceil(loop.turns / max(most, 1)))
+    if step in (1, loop.turns):
+        return ([loop], []) if step == 1 else ([], [loop])
+    return [Loop(loop.axis, math.ceil(loop.turns / step), step)], [Loop(loop.axis, step)]
 
 
 def _shared_out(loops: list[Loop], head: Stage, chunks: int) -> tuple[list[Loop], list[Loop]]:
     """Split off the outermost loops, until they make enough tasks to balance."""
     shared: list[Loop] = []
     while loops and (missing := math.ceil(2 * chunks / math.prod(x.turns for x in shared))) > 1:
-        (axis, turns, step), rest = loops[0], loops[1:]
+        (axis, turns, _), rest = loops[0], loops[1:]
         if axis in head.colliding or any(loop.axis == axis for loop in shared):
             break
         if not rest and turns > 4 * missing:  # leave an inner loop, to spare decoding each task
-            step = turns // (2 * missing)
-            return [*shared, Loop(axis, math.ceil(turns / step), step)], [Loop(axis, step)]
+            blocks, within = _split(loops[0], turns // (2 * missing))
+            return shared + blocks, within
         shared, loops = [*shared, loops[0]], rest
     return shared, loops

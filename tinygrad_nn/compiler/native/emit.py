@@ -22,6 +22,7 @@ from .builder import Function, Value, i64, literal, vector
 from .vectors import Vectors, stored_type
 
 DATA_OFFSET = object.__basicsize__  # of the data pointer in an ndarray, by NumPy's stable ABI
+_CACHED = 1 << 15  # elements of a buffer that is likely to be in the cache already
 Point = tuple[int, ...]
 
 
@@ -100,6 +101,7 @@ class Emitter:
 
     def outer(self, loops: Sequence[Loop], place: Place) -> None:
         if not loops:
+            self.prefetch(place)
             return self.finish(place, self.sums(self.nest.sums, place, self.identities(place)))
         f, loop, stop = self.f, loops[0], i64(loops[0].turns)
         if loop.axis in place.starts:  # the last block may have fewer tiles
@@ -164,6 +166,20 @@ class Emitter:
         points = self.points(full, set(self.head.reduced) - {self.head.vector})
         return [(stage, point) for stage in self.reductions for point in points]
 
+    def prefetch(self, place: Place) -> None:
+        """Ask for what a tile will touch after its sum, so that it arrives while the sum runs."""
+        head = self.head
+        if not head.is_product or math.prod(head.shape[axis] for axis in head.reduced) < 24:
+            return
+        for key, x in self.accesses.items():
+            if x.buffer.size > _CACHED and not any(x.strides[axis] for axis in head.reduced):
+                starts = [_distance(x, point) for point in self.points(place, head.reduced)]
+                for start in {start * x.dtype.itemsize // 64: start for start in starts}.values():
+                    address = self.f.at(place.pointers[key], stored_type(x.dtype), start)
+                    self.f.call(
+                        "void", "llvm.prefetch.p0", address, *[literal("i32", i) for i in (0, 3, 1)]
+                    )
+
     def identities(self, place: Place) -> list[Value]:
         vectors = Vectors(self.f, self.nest.lanes)
         return [_identity(vectors, stage) for stage, _ in self.accumulators(place)]
@@ -211,6 +227,10 @@ class Emitter:
                 )
 
 
+def _distance(x: Access, point: Point) -> int:
+    return sum(i * stride for i, stride in zip(point, x.strides))
+
+
 def _narrowed(place: Place, axis: int, extent: int) -> Place:
     return place._replace(extents=(*place.extents[:axis], extent, *place.extents[axis + 1 :]))
 
@@ -240,7 +260,7 @@ class Body:
     def locate(self, x: Access, point: Point) -> tuple[Callable[[int], Value], int | None, int]:
         """Each lane's address, the stride between lanes if there is one, and their number."""
         f, kind, pointer = self.f, stored_type(x.dtype), self.place.pointers[_key(x)]
-        start = sum(i * stride for i, stride in zip(point, x.strides))
+        start = _distance(x, point)
         stride = 1 if self.axis is None else x.strides[self.axis]
         shift = None if x.shift is None else self.value(x.shift, point)
 
@@ -254,8 +274,7 @@ class Body:
     def identity(self, expr: Expr, point: Point) -> Any:
         if isinstance(expr, Access) and expr.shift is None:
             across = self.axis is not None and expr.strides[self.axis]
-            start = sum(i * stride for i, stride in zip(point, expr.strides))
-            return _key(expr), start, self.count(point) if across else 0
+            return _key(expr), _distance(expr, point), self.count(point) if across else 0
         return id(expr), point
 
     def value(self, expr: Expr, point: Point) -> Value:

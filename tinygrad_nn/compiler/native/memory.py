@@ -1,5 +1,6 @@
 """Aligned arrays, and scratch memory that buffers share when their lives do not overlap."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -9,7 +10,9 @@ from ...arrays import Array, Shape
 from ...autograd.dtypes import DType
 from ..loops.ir import Buffer
 
-_LINE = 64
+_LINE, _PAGE = 64, 4096
+# Arrays that are walked together, such as weights and their moments, should not share cache sets.
+_staggered = itertools.count(0, 17 * _LINE)
 
 
 def aligned(shape: Shape, dtype: DType) -> Array:
@@ -17,9 +20,10 @@ def aligned(shape: Shape, dtype: DType) -> Array:
     count = math.prod(shape)
     if count < 1024:
         return np.empty(shape, dtype)
-    room = np.empty(count * dtype.itemsize + _LINE, np.uint8)
+    room = np.empty(count * dtype.itemsize + _PAGE, np.uint8)
+    start = (next(_staggered) - room.ctypes.data) % _PAGE
     # Behind a memoryview it is the base of its own views, so its reference count includes them.
-    array = np.frombuffer(room.data, dtype, count, -room.ctypes.data % _LINE)
+    array = np.frombuffer(room.data, dtype, count, start)
     array.resize(shape, refcheck=False)
     return array
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..cores import get_num_threads
+from .. import cores
 from ..loops.lower import FAILED
 from .builder import Function, Value, i64
 from .emit import DATA_OFFSET
@@ -176,10 +176,13 @@ class Runtime:
 
     def forget_helpers(self) -> None:
         self.board[:] = 0
+        self.chosen = cores.chosen
         self.alarms: list[threading.Event] = []
 
     def wake_helpers(self) -> None:
-        wanted = get_num_threads() - 1
+        if self.alarms and self.alarms[0].is_set() and self.chosen == cores.chosen:
+            return  # they are still awake from the last call
+        self.chosen, wanted = cores.chosen, cores.get_num_threads() - 1
         while len(self.alarms) < wanted:
             self.alarms.append(threading.Event())
             threading.Thread(target=self._serve, args=self.alarms[-1:], daemon=True).start()
