@@ -10,6 +10,7 @@ from .autograd.modes import enable_grad, inference_mode, is_grad_enabled, no_gra
 from .autograd.tensor import Tensor, as_tensor
 from .checkpoint import load, save
 from .compiler import compile, get_num_threads, set_num_threads
+from .explain import draw, explain
 from .ops.creation import *
 from .ops.elementwise import *
 from .ops.indexing import *

@@ -6,11 +6,11 @@ Like NumPy's own, they run on ndarrays, on Tensors and on traced arrays.
 from .contraction import contract, matmul
 from .dispatch import Array, Axes, Shape, cast, is_concrete
 from .indexing import Index, assign, gather, is_basic, is_mask, require, scatter_add
-from .numerics import count, erf, keep, logistic, stretch, total
+from .numerics import count, erf, first_max, keep, logistic, stretch, total
 from .windows import Window, fold, unfold
 
 __all__ = [
     "Array", "Axes", "Index", "Shape", "Window", "assign", "cast", "contract", "count", "erf",
-    "fold", "gather", "is_basic", "is_concrete", "is_mask", "keep", "logistic", "matmul",
-    "require", "scatter_add", "stretch", "total", "unfold",
+    "first_max", "fold", "gather", "is_basic", "is_concrete", "is_mask", "keep", "logistic",
+    "matmul", "require", "scatter_add", "stretch", "total", "unfold",
 ]  # fmt: skip

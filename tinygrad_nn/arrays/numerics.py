@@ -38,6 +38,16 @@ def total(x: Array, *, axis: Axes, keepdims: bool = False) -> Array:
     return (sums[0] + sums[1]).astype(x.dtype)
 
 
+@dispatching
+def first_max(x: Array, largest: Array, *, axis: Axes) -> Array:
+    """True at the first place along these axes where x is `largest`, its maximum."""
+    shape = [n if i in axis else 1 for i, n in enumerate(x.shape)]
+    size = math.prod(shape)
+    countdown = np.arange(size, 0, -1, dtype=np.min_scalar_type(size)).reshape(shape)
+    rank = ((x == largest) | (x != x)) * countdown
+    return rank == np.max(rank, axis=axis, keepdims=True)
+
+
 def keep(mask: Array, x: Array) -> Array:
     """`np.where(mask, x, 0)`. On ndarrays it scales the bits of x, which needs no branch."""
     if is_concrete(x) and is_concrete(mask) and x.size > 256:

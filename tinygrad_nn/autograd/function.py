@@ -48,7 +48,7 @@ class Function:
         call = _Call(cls, ctx, args, outputs)
         inputs = [args[i] for i in call.tracked]
         packed = call.pack([outputs[i]._array for i in call.floats])
-        op = Primitive(lambda *arrays: packed, call.rule, cls.__name__)
+        op = Primitive(call.forward, call.rule, cls.__name__)
         node = Node(op, [x._node for x in inputs], (packed, *(x._array for x in inputs)), {})
         for i, part in zip(call.floats, call.unpack(wrap(packed, node))):
             outputs[i] = part
@@ -62,6 +62,7 @@ class _Call:
         self, function: type[Function], ctx: Context, args: Sequence[Any], outputs: Sequence[Any]
     ) -> None:
         self.function, self.ctx, self.arity = function, ctx, len(args)
+        self.args = [None if needed else x for x, needed in zip(args, ctx.needs_input_grad)]
         self.tracked = [i for i, needed in enumerate(ctx.needs_input_grad) if needed]
         self.floats = [i for i, out in enumerate(outputs) if as_tensor(out).dtype.kind == "f"]
         self.outputs = [(out.shape, out.dtype) for out in outputs]
@@ -76,6 +77,15 @@ class _Call:
 
     def pack(self, arrays: Sequence[Array]) -> Array:
         return arrays[0] if len(arrays) == 1 else np.concatenate([x.reshape(-1) for x in arrays])
+
+    def forward(self, *arrays: Array) -> Array:
+        """The packed outputs for other values of the tracked inputs."""
+        args = list(self.args)
+        for i, array in zip(self.tracked, arrays):
+            args[i] = wrap(array)
+        result = self.function.forward(Context(self.ctx.needs_input_grad), *args)
+        outputs = result if isinstance(result, tuple) else [result]
+        return self.pack([outputs[i]._array for i in self.floats])
 
     def unpack(self, packed: Tensor) -> list[Tensor]:
         if len(self.floats) == 1:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import arrays
+from ..autograd.primitive import primitive
 from ..autograd.tensor import Tensor, as_tensor, method
 from . import creation, elementwise, indexing, products, reductions, shapes
 from .shapes import along, axes_of, axis_of, reshape, sizes
@@ -183,6 +184,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.allclose: creation.allclose,
     np.array_equal: creation.equal,
     arrays.logistic: elementwise.sigmoid,
+    arrays.first_max: primitive()(arrays.first_max),
     arrays.total: reductions.summed,
     arrays.contract: products.contract,
     arrays.gather: indexing.select,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from ..arrays import Array, Axes, count, keep, stretch, total
+from ..arrays import Array, Axes, count, first_max, keep, stretch, total
 from ..autograd.primitive import primitive
 from ..autograd.tensor import Tensor, as_tensor, wrap
 from . import elementwise
@@ -79,23 +79,11 @@ def squared_deviations(x: Array, *, axis: Axes, keepdims: bool) -> Array:
     return total(_centred(x, axis) ** 2, axis=axis, keepdims=keepdims)
 
 
-def _winners(out: Array, x: Array, axis: Axes) -> Array:
-    return (x == _kept(out, x, axis)) | (x != x)
-
-
 def _shared_rule(g: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array:
     """Tied winners share the gradient."""
-    winners = _winners(out, x, axis)
+    winners = (x == _kept(out, x, axis)) | (x != x)
     ties = np.sum(winners, axis=axis, keepdims=True).astype(g.dtype)
     return keep(winners, _kept(g, x, axis) / ties)
-
-
-def _first_rule(g: Array, out: Array, x: Array, *, axis: Axes) -> Array:
-    """The first of the tied winners takes the whole gradient."""
-    size = count(x, axis)
-    countdown = np.arange(size, 0, -1, dtype=np.min_scalar_type(size))
-    rank = _winners(out, x, axis) * countdown.reshape([x.shape[i] for i in axis])
-    return keep(rank == np.max(rank, axis=axis, keepdims=True), _kept(g, x, axis))
 
 
 @primitive(_shared_rule, name="max")
@@ -108,9 +96,12 @@ def smallest(x: Array, *, axis: Axes, keepdims: bool) -> Array:
     return np.min(x, axis=axis, keepdims=keepdims)
 
 
-@primitive(_first_rule)
+@primitive(
+    lambda g, out, x, axis: keep(first_max(x, _kept(out, x, axis), axis=axis), _kept(g, x, axis)),
+    name="max",
+)
 def window_max(x: Array, *, axis: Axes) -> Array:
-    """The maximum over the last axes, as pooling takes it."""
+    """The maximum as pooling takes it: the first of tied winners gets the whole gradient."""
     return np.max(x, axis=axis)
 
 

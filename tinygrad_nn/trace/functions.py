@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .. import arrays
-from ..arrays import Array, Index, Shape, Window
+from ..arrays import Array, Axes, Index, Shape, Window
 from ..arrays.contraction import letters
 from ..tree import leaves
 from .graph import Trace, Traced, substituted
@@ -80,6 +80,13 @@ def _position(extreme: Callable[..., Array]) -> Callable[..., Array]:
         return np.min(np.where(found, places, places.size), axis, keepdims=keepdims)
 
     return position
+
+
+def _first_max(trace: Trace, x: Any, largest: Any, *, axis: Axes) -> Array:
+    operands = trace.lift(x), trace.lift(largest)
+    if trace.for_reading:
+        return trace.record(arrays.first_max, operands, {"axis": axis}, x.shape, bool)
+    return inspect.unwrap(arrays.first_max)(*operands, axis=axis)
 
 
 def _reshape(trace: Trace, a: Traced, shape: Any) -> Traced:
@@ -237,6 +244,7 @@ _STANDARD: dict[Any, Callable[..., Any]] = {
     np.ndim: lambda trace, a: a.ndim,
     np.size: lambda trace, a, axis=None: np.size(_hollow(a), axis),
     arrays.total: _sum,
+    arrays.first_max: _first_max,
     arrays.logistic: _same_shape(arrays.logistic),
     arrays.erf: _same_shape(arrays.erf),
     arrays.contract: _contract,

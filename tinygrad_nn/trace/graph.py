@@ -20,7 +20,8 @@ class TraceError(RuntimeError):
 class Trace:
     """The record of one run of a function. An equal call on the same arrays is recorded once."""
 
-    def __init__(self) -> None:
+    def __init__(self, for_reading: bool = False) -> None:
+        self.for_reading = for_reading  # whether a helper stays whole, or is traced into parts
         self.nodes: list[Traced] = []
         self.values: dict[int, Array] = {}  # of the inputs, by node number
         self.checks: list[Traced] = []  # calls that are made only because they may raise

@@ -1,0 +1,46 @@
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+import tinygrad_nn as tn
+from tests.helpers import leaf
+from tinygrad_nn import nn
+
+needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
+
+
+@pytest.mark.parametrize("after_backward", [False, True])
+def test_it_shows_names_shapes_values_and_gradients(tmp_path, after_backward):
+    w = leaf([2.0, 3.0])
+    loss = (w * w).sum()
+    if after_backward:
+        loss.backward()
+    tn.draw(loss, tmp_path / "graph.dot")
+    source = (tmp_path / "graph.dot").read_text("utf-8")
+    assert r"w\n2\nvalue [2 3]\ngrad [4 6]" in source
+    assert r"C = sum\nvalue 13\ngrad 1" in source
+
+
+@needs_dot
+@pytest.mark.parametrize("name", ['"]; x [label="', "<b>&amp;</b>", "\\N\\l\\", "{a|b}"])
+def test_a_users_name_stays_text(name):
+    x = leaf([1.0])
+    svg = tn.draw(x.exp().sum(), names={name: x})._repr_svg_()
+    assert name in [element.text for element in ElementTree.fromstring(svg).iter()]
+
+
+@needs_dot
+def test_a_model_is_drawn_to_a_file(tmp_path):
+    model = nn.Sequential(nn.Linear(784, 30), nn.Sigmoid())
+    tn.draw(model(tn.rand(10, 784)), tmp_path / "graph.svg", model)
+    assert "0.weight" in (tmp_path / "graph.svg").read_text("utf-8")
+
+
+def test_a_huge_graph_is_cut_short_with_a_note():
+    y = leaf(1.0)
+    for _ in range(20_000):
+        y = y.sin()
+    source = tn.draw(y).source
+    assert "cut short" in source
+    assert source.count("->") <= 150

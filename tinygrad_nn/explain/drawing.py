@@ -1,0 +1,112 @@
+"""`draw`: the recorded graph as a picture."""
+
+import heapq
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..autograd.backward import backpropagate
+from ..autograd.graph import Node
+from ..autograd.modes import no_grad
+from ..autograd.tensor import Tensor
+from .naming import Names, callers_variables, name_all
+from .notation import Text
+from .quantities import Quantity, quantities, root_of_graph
+
+MOST_DRAWN = 150  # operations and inputs
+_MOST_SHOWN = 6  # numbers in a value
+_OPS = {"contract": "product", "fixed_power": "power", "window_max": "max"}
+
+
+def draw(loss: Tensor, path: str | os.PathLike[str] | None = None, names: Names = None) -> Any:
+    """The graph behind a tensor, as a `graphviz.Digraph`, which a notebook shows as SVG.
+
+    With a `path` it is also written, in the format that the suffix names. All but .dot and .gv need
+    Graphviz's `dot` program. `names` is as for `explain`.
+    """
+    try:
+        import graphviz
+    except ImportError:
+        raise ImportError("draw needs graphviz: install the 'viz' extra") from None
+
+    nodes, whole = _latest(root_of_graph(loss, "draw()"))
+    graph = quantities(loss, nodes)
+    name_all(graph, names, callers_variables())
+    gradients = _gradients(graph) if whole else {}
+    picture = graphviz.Digraph(
+        graph_attr={"rankdir": "TB", "ranksep": "0.3", "nodesep": "0.3"},
+        node_attr={
+            "shape": "box",
+            "style": "rounded,filled",
+            "fontname": "Helvetica",
+            "fontsize": "11",
+        },
+    )
+    number = {x: str(i) for i, x in enumerate(graph)}
+    for x in graph:
+        lines = [graphviz.escape(line).replace("&", "&amp;") for line in _label(x, gradients)]
+        colour = "#cfe3f7" if x.is_leaf else "#ffffff" if x.node else "#eeeeee"
+        picture.node(number[x], graphviz.nohtml(r"\n".join(lines)), fillcolor=colour)
+        picture.edges((number[source], number[x]) for source in x.inputs)
+    if not whole:
+        note = f"cut short: only the last {sum(bool(x.inputs) for x in graph)} operations are shown"
+        picture.attr(label=note, labelloc="t", fontname="Helvetica")
+    picture._repr_svg_ = lambda: picture.pipe(format="svg", encoding="utf-8")
+    if path is not None:
+        kind = Path(path).suffix[1:].lower()
+        if kind not in graphviz.FORMATS:
+            raise ValueError(
+                f"cannot tell the format of {path}: end it in .svg, .png, .pdf or .dot"
+            )
+        Path(path).write_bytes(
+            picture.source.encode() if kind in ("dot", "gv") else picture.pipe(format=kind)
+        )
+    return picture
+
+
+def _latest(root: Node) -> tuple[list[Node], bool]:
+    """The youngest nodes behind the root, oldest first, and whether that is all of them."""
+    queue, seen, nodes, size = [(root.age, root)], {root}, [], 0
+    while queue and size < MOST_DRAWN:
+        nodes.append(heapq.heappop(queue)[1])
+        size += len(nodes[-1].parents)
+        for parent in filter(None, nodes[-1].parents):
+            if parent not in seen and parent.op:
+                seen.add(parent)
+                heapq.heappush(queue, (parent.age, parent))
+    return nodes[::-1], not queue
+
+
+def _gradients(graph: Sequence[Quantity]) -> dict[Node, Array]:
+    """Every quantity's gradient, if the values are still there to compute it from."""
+    found: dict[Node, Array] = {}
+    root = graph[-1]
+    if root.node and all(x.value is not None for x in graph) and root.value.size == 1:
+        nodes = {x.node for x in graph if x.node}
+        with no_grad():
+            backpropagate(
+                [(root.node, np.ones_like(root.value))],
+                lambda node: node.values,
+                found.setdefault,
+                nodes,
+            )
+    return found
+
+
+def _label(x: Quantity, gradients: dict[Node, Array]) -> list[str]:
+    style = Text()
+    title = " = ".join(
+        filter(None, [x.name and style.name(x.name), style.word(_OPS.get(x.op, x.op))])
+    )
+    lines = [title, " × ".join(map(str, x.shape))]
+    kept = x.tensor.grad if x.tensor is not None else None
+    gradient = gradients.get(x.node, None if kept is None else kept.numpy()) if x.node else None
+    for caption, value in (("value " * bool(title), x.value), ("grad ", gradient)):
+        if value is not None and value.size <= _MOST_SHOWN:
+            text = np.array2string(np.asarray(value * 1.0), 200, formatter={"all": "{:.4g}".format})
+            lines.append(caption + " ".join(text.split()))
+    return list(filter(None, lines))

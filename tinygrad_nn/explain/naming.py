@@ -1,0 +1,141 @@
+"""Names quantities by the part that they play: W and b make z, z makes a, and all make C."""
+
+import itertools
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ..autograd.tensor import Tensor
+from ..nn.module import Module, Parameter
+from .quantities import Name, Quantity
+
+Names = Mapping[str, Tensor] | Module | None
+_REARRANGING = {"reshape", "transpose", "unfold", "broadcast", "convert", "clone"}
+_LONGEST = 9  # operations in one equation
+
+
+def name_all(graph: Sequence[Quantity], names: Names, scope: Mapping[str, Any]) -> None:
+    """Name the leaves, the data, and the results that deserve an equation of their own.
+
+    `names` comes first. `scope`, the caller's variables, serves for what has no part in a layer.
+    """
+    namer = _Namer(graph)
+    given = dict(names.named_parameters()) if isinstance(names, Module) else names or {}
+    for text, tensor in given.items():
+        if not isinstance(tensor, Tensor):
+            raise TypeError(
+                f"names maps text to Tensors, but {text!r} is a {type(tensor).__name__}"
+            )
+        namer.give(namer.find(tensor), [Name(str(text))])
+    namer.give(graph[-1], [Name("C")])
+    namer.layers()
+    for text, value in scope.items():
+        if (
+            isinstance(value, Tensor)
+            and not text.startswith("_")
+            and not isinstance(value, Parameter)
+        ):
+            found = namer.find(value)
+            namer.give(found if found and not found.op else None, [Name(text)])
+    namer.rest()
+
+
+def callers_variables() -> dict[str, Any]:
+    """Those of the code that called the function that calls this."""
+    return dict(sys._getframe(2).f_locals)
+
+
+def _source(x: Quantity) -> Quantity:
+    """What x is a rearrangement of."""
+    while x.op in _REARRANGING and x.inputs:
+        x = x.inputs[0]
+    return x
+
+
+class _Namer:
+    def __init__(self, graph: Sequence[Quantity]) -> None:
+        self.graph = graph
+        self.by_key = {x.node or x.identity: x for x in graph}
+        self.taken = {Name("n")}
+        self.counts: dict[str, Any] = {}
+
+    def find(self, tensor: Tensor) -> Quantity | None:
+        return self.by_key.get(tensor._node or id(tensor._array))
+
+    def give(self, x: Quantity | None, choices: Iterable[Name]) -> None:
+        """Give x the first of the choices that is free, unless it has a name."""
+        if x is None or x.name:
+            return
+        choices = list(choices)
+        text, layer = choices[0][:2]
+        numbered = (Name(text, layer, i) for i in self.counts.setdefault(text, itertools.count(2)))
+        x.name = next(name for name in itertools.chain(choices, numbered) if name not in self.taken)
+        self.taken.add(x.name)
+
+    def layers(self) -> None:
+        layer_of: dict[Quantity, int] = {}
+        for product in (x for x in self.graph if x.op == "contract" and x.inputs):
+            z, biases = product, []
+            while len(z.users) == 1 and z.users[0].op in ("add", "reshape"):
+                z = z.users[0]
+                biases += [_source(x) for x in z.inputs if _source(x).is_leaf]
+            layer = layer_of.setdefault(z, len(layer_of) + 1)
+            # The weights are a Parameter, or else a leaf, or else the second operand.
+            data, weights = sorted(
+                map(_source, product.inputs),
+                key=lambda x: (isinstance(x.tensor, Parameter), x.is_leaf, min(len(x.shape), 2)),
+            )
+            if weights.is_leaf:
+                self.give(weights, [Name(letter, layer) for letter in "WUV"])
+            for bias in biases:
+                self.give(bias, [Name(letter, layer) for letter in "bc"])
+            self.give(z, [Name("z", layer)])
+            if not data.op:
+                self.give(data, [Name("x" if len(data.shape) < 6 else "windows")])
+            elif layer > 1:
+                self.give(data, [Name(letter, layer - 1) for letter in "ah"])
+            for a in z.users:
+                if (
+                    len(a.inputs) == 1
+                    and a.shape == z.shape
+                    and a.op not in (*_REARRANGING, *_NOT_ACTIVATIONS)
+                ):
+                    self.give(a, [Name("a", layer)])
+
+    def rest(self) -> None:
+        length: dict[Quantity, int] = {}
+        target = None
+        for x in self.graph:
+            if x.is_leaf:
+                self.give(
+                    x, [Name("θ", 0, 1)] if isinstance(x.tensor, Parameter) else map(Name, "xywv")
+                )
+            elif target and not x.name and not x.node and _complementary(x, target):
+                x.complement = target
+            elif not x.node and x.shape and not _uniform_mask(x):
+                compared = x.users[0].op in ("subtract", "where", "multiply") and _near_the_end(x)
+                self.give(x, [Name("y")] if compared else [Name("k", 0, 1)])
+                target = x if compared else target
+            elif x.node:
+                length[x] = 1 + sum(length.get(i, 0) for i in x.inputs if not i.name)
+                if len(x.users) > 1 or length[x] > _LONGEST or not x.inputs:
+                    self.give(x, [Name("u", 0, 1)])
+
+
+_NOT_ACTIVATIONS = "log_softmax", "fixed_power", "negative", "softplus"
+
+
+def _complementary(a: Quantity, b: Quantity) -> bool:
+    known = a.value is not None and b.value is not None and a.shape == b.shape != ()
+    return bool(known and (a.value == 1 - b.value).all())
+
+
+def _uniform_mask(x: Quantity) -> bool:
+    return x.dtype.kind == "b" and x.value is not None and (x.value.all() or not x.value.any())
+
+
+def _near_the_end(x: Quantity) -> bool:
+    """Whether no layer comes after x, as none does after a target."""
+    while x.users and x.op != "contract":
+        x = x.users[0]
+    return x.op != "contract"

@@ -1,0 +1,74 @@
+"""The recorded graph as a list of quantities: leaves, constants and results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..arrays import Array, Shape
+from ..autograd.graph import Node
+from ..autograd.tensor import Tensor
+
+
+class Name(NamedTuple):
+    """A letter of ours with a layer's number above or a count below, or else a user's text."""
+
+    text: str
+    layer: int = 0
+    number: int = 0
+    of: "Name | None" = None  # makes this the derivative of `text` by that
+
+
+@dataclass(eq=False)
+class Quantity:
+    node: Node | None  # None for a constant
+    shape: Shape
+    dtype: Any
+    value: Array  # None if the backward pass has freed it
+    identity: int  # of its array
+    inputs: list["Quantity"] = field(default_factory=list)
+    users: list["Quantity"] = field(default_factory=list)
+    name: Name | None = None
+    complement: "Quantity | None" = None  # the constant y, if this one is 1 − y
+
+    @property
+    def op(self) -> str:
+        return self.node.op.name if self.node and self.node.op else ""
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.node is not None and not self.op
+
+    @property
+    def tensor(self) -> Tensor | None:
+        """The tensor that keeps its gradient, if there is one."""
+        return self.node.keeper() if self.node and self.node.keeper else None
+
+
+def _quantity(node: Node | None, value: Array) -> Quantity:
+    if isinstance(value, tuple):
+        return Quantity(node, value[0], value[1], None, value[2])
+    return Quantity(node, value.shape, value.dtype, value, id(value))
+
+
+def root_of_graph(loss: Tensor, action: str) -> Node:
+    if not isinstance(loss, Tensor):
+        raise TypeError(f"{action} takes a Tensor, such as a loss, not a {type(loss).__name__}")
+    return loss._recorded(action)
+
+
+def quantities(loss: Tensor, nodes: Sequence[Node]) -> list[Quantity]:
+    """All that these nodes (oldest first) read and make. Inputs come before their users."""
+    found: dict[Any, Quantity] = {}
+    for node in nodes:
+        if node.op and not node.parents:
+            raise RuntimeError("a compiled result has no graph to show: compute it eagerly")
+        if node.op:
+            result = _quantity(node, node.values[0])
+            for parent, value in zip(node.parents, node.values[1:]):
+                given = _quantity(parent, value)
+                result.inputs.append(
+                    found.setdefault(parent or (given.identity, given.shape), given)
+                )
+                result.inputs[-1].users.append(result)
+            found[node] = result
+    return list(found.values()) or [_quantity(loss._node, loss._array)]
