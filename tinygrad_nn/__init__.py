@@ -4,10 +4,10 @@ from math import e, inf, nan, pi
 
 import numpy as _np
 
-from . import autograd, cuda, datasets, func, linalg, nn, ops, optim, utils
+from . import autograd, cuda, datasets, distributions, func, linalg, nn, ops, optim, utils
 from .autograd.dtypes import float32, float64, int64
 from .autograd.modes import enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled
-from .autograd.tensor import Tensor, as_tensor
+from .autograd.tensor import Size, Tensor, as_tensor
 from .checkpoint import load, save
 from .compiler import compile, get_num_threads, set_num_threads
 from .explain import draw, explain

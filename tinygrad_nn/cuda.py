@@ -3,3 +3,10 @@
 
 def is_available() -> bool:
     return False
+
+
+def manual_seed(seed: int) -> None:
+    """Does nothing, as in PyTorch when there is no GPU."""
+
+
+manual_seed_all = manual_seed

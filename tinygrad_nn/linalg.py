@@ -1,9 +1,11 @@
-"""PyTorch's `linalg.norm`."""
+"""A little of `torch.linalg`."""
 
 from typing import Any
 
 from .autograd.tensor import Tensor, as_tensor
-from .ops import numpy_functions
+from .ops import numpy_functions, products
+
+inv = products.inverse
 
 
 def norm(x: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False) -> Tensor:

@@ -101,6 +101,19 @@ def test_derivatives_of_any_order():
         assert_close(y, np.sin(0.5 + order * np.pi / 2), 1e-12)
 
 
+def test_a_constant_gradient_has_a_derivative_of_zero():
+    x = leaf([1.0, -1.0])
+    (slope,) = tn.autograd.grad(x.relu().sum(), x, create_graph=True)
+    assert tn.autograd.grad(slope.sum(), x)[0].tolist() == [0, 0]
+
+
+def test_a_hook_survives_freezing():
+    x = leaf(1.0)
+    x.register_hook(lambda g: g * 2)
+    x.requires_grad_(False).requires_grad_().backward()
+    assert x.grad.item() == 2
+
+
 def test_mixed_widths_give_each_gradient_its_own_dtype():
     a, b = leaf([1.0]), leaf([2.0], tn.float64)
     (a * b + a.double()).sum().backward()

@@ -86,6 +86,23 @@ def filled_row_by_row(lib, w):
     return out
 
 
+def new_data_leaves_old_views(lib, w):
+    old, row = w.data, w.data[0]
+    w.data = w.data + 1
+    row += 1
+    y = w * w * old
+    w.data = old
+    return y.detach() * w
+
+
+def contiguous_copies_only_what_is_not(lib, w):
+    y = w * 1
+    y[:, 1].contiguous().mul_(5)
+    y[0].contiguous().mul_(3)
+    y[1, 1].view(1).add_(10)
+    return y
+
+
 def view_outlives_its_source(lib, w):
     y = w * 2
     detached = y.detach()
@@ -101,7 +118,7 @@ def view_outlives_its_source(lib, w):
     [
         manual_descent, through_data, shortcut, masked, nested_index, view_follows_base,
         reshape_of_scattered_values_is_a_copy, detached_shares_values, filled_row_by_row,
-        view_outlives_its_source,
+        view_outlives_its_source, new_data_leaves_old_views, contiguous_copies_only_what_is_not,
     ],
 )  # fmt: skip
 def test_writes_match_pytorch(torch, prepare, program):

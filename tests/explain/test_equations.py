@@ -85,7 +85,7 @@ def test_a_plain_expression_keeps_the_callers_names():
 def test_the_equation_comes_from_the_users_own_rule():
     cube = tn.autograd.primitive(lambda g, out, x: g * 7 * x**2)(lambda x: x**3)  # wrong on purpose
     x = leaf([1.0, 2.0])
-    assert lines(tn.explain(cube(x).sum()))[-3:] == ["C = Σ x³", "gradients", "∂C/∂x = 7x²"]
+    assert lines(tn.explain(cube(x).sum()))[-3:] == ["C = Σ x³", "gradients", "∂C/∂x = 7 x²"]
 
 
 def test_a_users_function():
@@ -151,9 +151,16 @@ def test_the_equations_of_every_loss_give_its_gradients(name, options, output, t
 
 
 STEPS = [
-    tn.add, tn.sub, tn.mul, lambda a, b: a / (2 + b**2), lambda a, b: a @ b.T / 3, lambda a, b: a - a + b.T,
-    lambda a, b: (1 - a.sigmoid()) * b.sum(0), lambda a, b: -(a**2 + 1).sqrt() * b.mean(), lambda a, b: a.relu() + b[0],
-]  # fmt: skip
+    tn.add,
+    tn.sub,
+    tn.mul,
+    lambda a, b: a / (2 + b**2),
+    lambda a, b: a @ b.T / 3,
+    lambda a, b: a - a + b.T,
+    lambda a, b: (1 - a.sigmoid()) * b.sum(0),
+    lambda a, b: -(a**2 + 1).sqrt() * b.mean(),
+    lambda a, b: a.relu() + b[0],
+]
 
 
 @given(

@@ -30,6 +30,11 @@ LAYERS = [
     ("RNNCell", (4, 5), {}, (3, 4)),
     ("RNNCell", (4, 5, False, "relu"), {}, (4,)),
     ("LSTMCell", (4, 5), {}, (3, 4)),
+    ("GRUCell", (4, 5), {}, (3, 4)),
+    ("RNN", (4, 5, 2), {"nonlinearity": "relu"}, (3, 2, 4)),
+    ("LSTM", (4, 5, 2), {"batch_first": True}, (2, 3, 4)),
+    ("GRU", (4, 5), {"bias": False}, (3, 4)),
+    ("ELU", (0.5,), {}, (3, 4)),
     *((name, (), {}, (3, 4)) for name in ("Sigmoid", "Tanh", "ReLU", "GELU", "SiLU", "Softplus")),
     ("GELU", ("tanh",), {}, (3, 4)),
     ("LeakyReLU", (0.2,), {}, (3, 4)),
@@ -45,6 +50,8 @@ def layer_input(name, shape, random):
 
 def applied(layer, x):
     """The layer's output. A recurrent cell runs twice, so that it has a state to use."""
+    if type(layer).__name__ in ("RNN", "LSTM", "GRU"):
+        return layer(x, layer(x)[1])[0]
     if not type(layer).__name__.endswith("Cell"):
         return layer(x)
     state = layer(x, layer(x))
@@ -56,6 +63,7 @@ SCORES, FRACTIONS = _random.normal(size=(6, 4)), _random.uniform(0.05, 0.95, (2,
 LABELS, WEIGHTS = np.array([0, 3, 1, 1, 2, 3]), np.array([0.5, 1, 2, 3])
 LOSSES = [
     ("MSELoss", {}, SCORES, FRACTIONS[0]),
+    ("SmoothL1Loss", {"beta": 0.5}, SCORES, FRACTIONS[0]),
     ("L1Loss", {}, SCORES, FRACTIONS[0]),
     ("BCELoss", {"weight": WEIGHTS}, *FRACTIONS),
     ("BCEWithLogitsLoss", {}, SCORES * 20, FRACTIONS[0]),

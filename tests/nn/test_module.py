@@ -110,6 +110,7 @@ def test_a_large_batch_is_convolved_in_parts_with_the_same_result():
             r"\(2,\), not \(2, 1\)",
         ),
         (lambda: nn.Dropout(1.5), "1.5"),
+        (lambda: nn.BCELoss(tn.ones(3))(tn.ones(3, 1), tn.ones(3, 1)), "stretch"),
     ],
 )
 def test_bad_input_is_explained(action, message):

@@ -164,6 +164,16 @@ CASES = {
     "repeated positions": full(lambda lib, x: x[[0, -1, 0]], "ab"),
     "two index arrays": full(lambda lib, x: x[:, [[0], [-1]], [0, 0, -1]], "abc"),
     "index arrays apart": full(lambda lib, x: x[[0, 0], :, [-1, -1]], "abc"),
+    "an integer and an array apart": full(lambda lib, x: x[0, :, [-1, 0]], "abc"),
+    "write at an integer and an array": full(
+        lambda lib, x, v: written(x, np.s_[0, :, [1, 0]], v), "ab2,b2"
+    ),
+    "scatter": full(lambda lib, x, v: x.scatter(1, x.argsort(1)[:, :2], v), "a3,a2"),
+    "repeat_interleave": method("repeat_interleave", "ab", 2, 1),
+    "roll": method("roll", "ab", 1, -1),
+    "hstack and vstack": Case(lambda lib, x: lib.hstack([lib.vstack([x, x])] * 2), "ab"),
+    "inverse": full(lambda lib, x: lib.linalg.inv(x @ x.mT + lib.eye(x.shape[-1])), "baa"),
+    "cdist": full(lambda lib, x, y: lib.cdist(x, y), "ab,cb"),
     "mask": Case(lambda lib, x: x[x > 0], "ab"),
     "gather": full(lambda lib, x: x.gather(1, x.argsort(1)[:, :1].repeat(1, 3)), "ab"),
     "index_select": full(lambda lib, x: x.index_select(1, lib.tensor([0, 0])), "ab"),
@@ -174,7 +184,7 @@ CASES = {
     "in place": Case(in_place, "ab,b"),
     **{
         name: Case(lambda lib, x, name=name: getattr(lib.nn.functional, name)(x), "*")
-        for name in ("softplus", "gelu", "silu", "leaky_relu")
+        for name in ("softplus", "gelu", "silu", "leaky_relu", "elu")
     },
     "pad": Case(lambda lib, x: lib.nn.functional.pad(x, (1, 2, 0, 1), value=3.0), "ab"),
     "pad crops": image("pad", (-1, 2, 1, -2)),

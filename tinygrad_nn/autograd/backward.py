@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Array, Axes, Shape, cast, is_concrete, scatter_add, total
 from .graph import Node, Patch, ancestry
 from .modes import mode, recording
-from .primitive import has_nan
+from .primitive import has_nan, primitive
 from .tensor import Tensor, as_tensor, method, wrap
 
 Tensors = Tensor | Sequence[Tensor]
@@ -217,7 +217,8 @@ def grad(
     allow_unused: bool = False,
 ) -> tuple[Any, ...]:
     """The gradient of `outputs` for each of `inputs`, leaving every `.grad` as it is."""
-    nodes = [x._recorded("grad()") for x in _listed(inputs)]
+    inputs = _listed(inputs)
+    nodes = [x._recorded("grad()") for x in inputs]
     found = _gradients(outputs, grad_outputs, set(nodes), retain_graph, create_graph)
     for position, node in enumerate(nodes):
         if node not in found and not allow_unused:
@@ -225,4 +226,15 @@ def grad(
                 f"the outputs do not depend on input {position}. "
                 "Pass allow_unused=True to get None for it."
             )
-    return tuple(found.get(node) for node in nodes)
+    grads = [found.get(node) for node in nodes]
+    if create_graph:  # a gradient that does not depend on its leaf has a derivative too: zero
+        with recording(True):
+            grads = [
+                _tied(g, x) if g is not None and x.is_leaf else g for g, x in zip(grads, inputs)
+            ]
+    return tuple(grads)
+
+
+@primitive(lambda g, out, value, x: g, lambda g, out, value, x: np.zeros_like(x), name="clone")
+def _tied(value: Array, x: Array) -> Array:
+    return value

@@ -71,9 +71,9 @@ def enable_grad() -> _Switch:
     return recording(True)
 
 
-def inference_mode(mode: bool = True) -> _Switch:
+def inference_mode(mode: Any = True) -> Any:
     """The same as `no_grad`."""
-    return recording(not mode)
+    return no_grad(mode) if callable(mode) else recording(not mode)
 
 
 def detect_anomaly() -> _Switch:

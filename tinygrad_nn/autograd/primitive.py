@@ -38,9 +38,13 @@ class Primitive:
         self.rule: Callable[[int], Rule] = (
             rules if callable(rules) else _Rules(name, rules).__getitem__
         )
+        self.arity = getattr(forward, "nin", None if callable(rules) else len(rules) or None)
         self.__name__, self.__doc__ = name, forward.__doc__
 
     def __call__(self, *args: Any, **options: Any) -> Tensor:
+        if self.arity not in (None, len(args)) or (options and type(self.forward) is np.ufunc):
+            given = ", ".join([f"{len(args)} positional", *options])  # NumPy would write to a third
+            raise TypeError(f"{self.name} takes {self.arity} tensor(s) by position, not: {given}")
         return self.apply(args, options)
 
     def __get__(self, tensor: Tensor | None, owner: type | None = None) -> Any:
@@ -78,7 +82,7 @@ class Primitive:
 
     def _promoted(self, args: Sequence[Any]) -> list[Array]:
         """The arguments as arrays, of one dtype where they have a derivative."""
-        values = [x if isinstance(x, int | float) else array_from(x) for x in args]
+        values = [x if isinstance(x, int | float) else _array_of(x, args) for x in args]
         own_dtype = [] if callable(self.rules) else [i for i, r in enumerate(self.rules) if not r]
         mixed = [i for i in range(len(args)) if i not in own_dtype]
         dtype = dtypes.promote(
@@ -99,6 +103,12 @@ class Primitive:
 
     def __repr__(self) -> str:
         return f"<primitive {self.name}>"
+
+
+def _array_of(x: Any, args: Sequence[Any]) -> Array:
+    """Beside a Tensor, a list keeps its precision until it has adopted that one's dtype."""
+    beside = isinstance(x, list | tuple) and any(getattr(y, "dtype", 0) == np.float64 for y in args)
+    return array_from(np.array(x) if beside else x)
 
 
 def has_nan(x: Array) -> bool:

@@ -5,6 +5,7 @@ the graph always holds the values that the forward pass used. The mathematical m
 `ops`, which attaches them with `@method`.
 """
 
+import math
 import sys
 import weakref
 from collections.abc import Callable, Iterator
@@ -26,20 +27,30 @@ class Handle(NamedTuple):
     remove: Callable[[], object]
 
 
+class Size(tuple[int, ...]):
+    """What `size()` returns: a tuple that a constructor will not mistake for values."""
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+
 class Tensor:
     """An n-dimensional array that can record the operations done to it.
 
     `data` is copied. Python numbers become float32, as in PyTorch; arrays keep their dtype.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_array", "_grad", "_link", "_node")
+    __slots__ = ("__dict__", "__weakref__", "_array", "_grad", "_heir", "_link", "_node")
     __array_priority__ = 100
     _array: Array
     _node: Node | None  # None unless a gradient is required
     _grad: "Tensor | None"
     _link: Any  # set only on a View
+    _heir: list["Tensor"]  # set once it has views: see views.set_data
 
     def __init__(self, data: Any, *, requires_grad: bool = False, dtype: Any = None) -> None:
+        if isinstance(data, Size):
+            raise TypeError(f"Tensor takes values: for a tensor of size {data}, use tn.zeros")
         self._node = self._grad = None
         self._assign(array_from(data, dtype or (None if _has_dtype(data) else float32)))
         self.requires_grad = requires_grad
@@ -85,9 +96,11 @@ class Tensor:
             raise RuntimeError("only a leaf can stop requiring a gradient: use detach()")
         if required and self.dtype.kind != "f":
             raise TypeError(f"only floats can require a gradient, not {self.dtype}: use .float()")
+        if self._node and self._node.hooks:  # kept for when it requires a gradient again
+            vars(self)["_hooks"] = self._node.hooks
         self._node = Node() if required else None
-        if required:
-            self.retain_grad()
+        if self._node:
+            self._node.keeper, self._node.hooks = weakref.ref(self), vars(self).pop("_hooks", ())
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         self.requires_grad = requires_grad

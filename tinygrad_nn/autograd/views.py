@@ -16,7 +16,7 @@ from .dtypes import RANK
 from .graph import Node, Patch
 from .modes import mode, recording
 from .primitive import Primitive
-from .tensor import Tensor, method, wrap
+from .tensor import Tensor, array_from, method, wrap
 
 ARRAY_SLOT, NODE_SLOT = (
     vars(Tensor)["_array"],
@@ -34,6 +34,7 @@ class Link:
     recorded: bool
     root: Callable[[], Tensor | None]  # the tensor at the start of a chain of views
     seen: Array  # the root's array when the view was last cut
+    heir: list[Tensor]  # takes the root's place if that is given other data
 
 
 class View(Tensor):
@@ -72,6 +73,10 @@ class View(Tensor):
 
     def _refresh(self) -> None:
         link = self._link
+        while link.heir:
+            (heir,) = link.heir
+            link.base = heir if link.base is link.root() else link.base
+            link.root, link.heir = lambda heir=heir: heir, heir_of(heir)  # type: ignore[misc]
         root = link.root()
         if root is not None and root._array is link.seen:
             return
@@ -86,8 +91,10 @@ class View(Tensor):
 
     def _pass_back(self, new: Tensor, recorded: bool) -> None:
         link = self._link
-        if link.root() is None or not _is_alias(self):
+        self._refresh()
+        if type(self) is View and not _is_alias(self):
             self._sever()
+        if type(self) is not View:
             with recording(recorded):
                 overwrite(self, new)
             return
@@ -113,18 +120,61 @@ class View(Tensor):
         return object.__new__, (Tensor,), self.__getstate__()
 
 
-def _is_alias(view: Tensor) -> bool:
-    """Whether PyTorch would share memory here: reshaping scattered values makes a copy."""
+def _as_in_pytorch(view: Tensor) -> tuple[Array, Array]:
+    """Empty arrays that lie in memory as PyTorch would lay out a view's base, and the view."""
     cuts = []
     while isinstance(view, View) and view._link.root() is not None:
         cuts.append(view._link)
         view = view._link.base
-    if len(cuts) < 2 or not cuts[0].op or cuts[0].op.name != "reshape":
-        return True
     before = after = np.empty(view.shape, bool)
     for link in reversed(cuts):
         before, after = after, link.op.forward(after, **link.options) if link.op else after
-    return np.may_share_memory(before, after)
+    return before, np.asarray(after)
+
+
+def _is_alias(view: Tensor) -> bool:
+    """Whether PyTorch would share memory here: reshaping scattered values makes a copy."""
+    link = view._link
+    if not (link.op and link.op.name == "reshape" and isinstance(link.base, View)):
+        return True
+    before, after = _as_in_pytorch(view)
+    return after.size < 2 or np.may_share_memory(before, after)
+
+
+@method
+def is_contiguous(x: Tensor) -> bool:
+    return not isinstance(x, View) or bool(_as_in_pytorch(x)[1].flags.c_contiguous)
+
+
+def heir_of(root: Tensor) -> list[Tensor]:
+    if not hasattr(root, "_heir"):
+        root._heir = []
+    return root._heir
+
+
+def release_views(x: Tensor) -> None:
+    """Hand the views of x to an heir that holds its present values, so that they keep those."""
+    if hasattr(x, "_heir"):
+        x._heir.append(wrap(x._array, x._node))
+        del x._heir
+
+
+def set_data(x: Tensor, value: Any) -> None:
+    """`x.data = value`. As in PyTorch, this ends all sharing with views."""
+    array = array_from(value, None if isinstance(value, Tensor) or x.dtype.kind != "f" else x.dtype)
+    if isinstance(value, View) and value._link.base is x and not value._link.op:
+        return  # the end of `x.data += y`
+    if x.requires_grad and array.dtype.kind != "f":
+        raise TypeError(f"a tensor that requires a gradient cannot hold {array.dtype} data")
+    if isinstance(x, View):
+        x._sever()
+    release_views(x)
+    x._assign(array)
+
+
+Tensor.data = property(  # type: ignore[assignment]
+    lambda x: view_of(x, None), set_data, doc="The values, to read or write outside the graph."
+)
 
 
 def root_of(x: Tensor) -> Tensor:
@@ -139,7 +189,7 @@ def view_of(base: Tensor, op: Primitive | None, **options: Any) -> Tensor:
     view = op(base, **options) if op else wrap(base._array)
     root = root_of(base)
     recorded = op is not None and mode.recording
-    view._link = Link(base, op, options, recorded, weakref.ref(root), root._array)
+    view._link = Link(base, op, options, recorded, weakref.ref(root), root._array, heir_of(root))
     view.__class__ = View
     return view
 
@@ -150,7 +200,7 @@ def detach(x: Tensor) -> Tensor:
     view = view_of(x, None)
     if x.grad_fn:  # holding x would keep its whole graph alive
         view._link.base, view._link.root = weakref.proxy(x), weakref.ref(x)
-        view._link.seen = x._array
+        view._link.seen, view._link.heir = x._array, []
     return view
 
 

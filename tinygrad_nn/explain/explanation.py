@@ -60,7 +60,7 @@ class Explanation:
 
     def gradient(self, leaf: Tensor) -> Array:
         """The gradient of a leaf, computed from the equations."""
-        if leaf._node not in self._by_leaf:
+        if leaf._node is None or leaf._node not in self._by_leaf:
             raise ValueError("the loss does not depend on this tensor, or it is not a leaf")
         return self._evaluated()[self._by_leaf[leaf._node].name]
 

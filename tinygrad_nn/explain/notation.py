@@ -232,7 +232,8 @@ class Latex(Text):
     def below(self, base: str, script: str) -> str:
         return f"{{{base}}}_{{{script}}}"
 
-    indexed = below
+    def indexed(self, base: str, index: str) -> str:
+        return self.below(base, index)
 
     def bracketed(self, text: str, brackets: str = "()") -> str:
         return rf"\left{brackets[0]}{text}\right{brackets[1]}"

@@ -69,9 +69,8 @@ def product(*powers: tuple[Term, float]) -> Term:
         for factor, exponent in part.factors:
             exponents[factor] = exponents.get(factor, 0) + exponent * power
     for ones in [term for term in exponents if isinstance(term, Call) and term.name == "ones"]:
-        exponents[ones] = not any(
-            p and x.shape == ones.shape and x != ones for x, p in exponents.items()
-        )
+        others = [x.shape for x, power in exponents.items() if power and x != ones]
+        exponents[ones] = np.broadcast_shapes(ones.shape, *others) != np.broadcast_shapes(*others)
     factors = tuple((term, power) for term, power in exponents.items() if power and coefficient)
     if coefficient == 1 and len(factors) == 1 and factors[0][1] == 1:
         return factors[0][0]

@@ -1,4 +1,4 @@
-"""Modules that hold other modules, under the names "0", "1", ..."""
+"""Modules that hold other modules."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
@@ -7,7 +7,7 @@ from .module import Module
 
 
 class ModuleList(Module):
-    """A list of modules."""
+    """A list of modules, named "0", "1", ..."""
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         self.extend(modules or ())
@@ -43,6 +43,37 @@ class ModuleList(Module):
 
     def __setitem__(self, index: int, module: Module) -> None:
         self.add_module(self._names()[index], module)
+
+
+class ModuleDict(Module):
+    """A dict of modules, which are also its attributes."""
+
+    def __init__(self, modules: Any = ()) -> None:
+        for name, module in dict(modules).items():
+            self[name] = module
+
+    def __getitem__(self, name: str) -> Module:
+        return dict(self.items())[name]
+
+    def __setitem__(self, name: str, module: Module) -> None:
+        if hasattr(type(self), name):
+            raise KeyError(f"{name!r} is the name of a method: choose another key")
+        self.add_module(name, module)
+
+    def items(self) -> list[tuple[str, Module]]:
+        return [(name, x) for name, x in vars(self).items() if isinstance(x, Module)]
+
+    def keys(self) -> list[str]:
+        return [name for name, _ in self.items()]
+
+    def values(self) -> list[Module]:
+        return [module for _, module in self.items()]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __len__(self) -> int:
+        return len(self.items())
 
 
 class Sequential(ModuleList):

@@ -2,7 +2,10 @@
 
 import math
 
+import numpy as np
+
 from ..autograd.tensor import Tensor
+from ..ops.random import randn
 
 _GAINS = {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
 _GAINS |= dict.fromkeys(["linear", "conv1d", "conv2d", "sigmoid"], 1.0)
@@ -28,6 +31,15 @@ def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
 
 def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
     tensor.data.normal_(mean, std)
+    return tensor
+
+
+def orthogonal_(tensor: Tensor, gain: float = 1.0) -> Tensor:
+    """Random orthonormal rows, or columns if those are fewer (Saxe et al., 2014)."""
+    rows, columns = len(tensor), _fans(tensor)["fan_in"]
+    q, r = np.linalg.qr(randn(max(rows, columns), min(rows, columns)).double().numpy())
+    q = q * np.sign(np.diag(r)) * gain
+    tensor.data.copy_((q if rows >= columns else q.T).reshape(tensor.shape))
     return tensor
 
 

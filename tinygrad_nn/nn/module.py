@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..arrays import cast
 from ..autograd.dtypes import float32, float64
-from ..autograd.tensor import Handle, Tensor, array_from, wrap
+from ..autograd.tensor import Handle, Tensor, array_from, as_tensor, wrap
 from ..ops.creation import target_dtype
 
 
@@ -16,6 +16,10 @@ class Parameter(Tensor):
 
     def __init__(self, data: Any, requires_grad: bool = True) -> None:
         super().__init__(data, requires_grad=requires_grad)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        array, required, _, attributes = super().__getstate__()
+        return array, required, None, attributes  # a copy of a model starts without gradients
 
 
 class IncompatibleKeys(NamedTuple):
@@ -91,12 +95,15 @@ class Module:
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Keep a tensor that is not trained, but is saved with the model if `persistent`."""
         self._buffers = {**self._buffers, name: persistent}
-        setattr(self, name, tensor)
+        setattr(self, name, None if tensor is None else as_tensor(tensor))
 
     def add_module(self, name: str, module: Any) -> None:
         setattr(self, name, module)
 
-    register_parameter = add_module
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        if not isinstance(param, Parameter | None):
+            raise TypeError(f"{name} would not be trained: wrap it in nn.Parameter")
+        setattr(self, name, param)
 
     def _members(self) -> Iterator[tuple[str, Any]]:
         for name, value in vars(self).items():

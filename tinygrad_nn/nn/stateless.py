@@ -77,6 +77,15 @@ class LeakyReLU(Module):
 
 
 @settings
+class ELU(Module):
+    alpha: float = 1.0
+    inplace: bool = False
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.elu(x, self.alpha, self.inplace)
+
+
+@settings
 class GELU(Module):
     approximate: str = "none"
 

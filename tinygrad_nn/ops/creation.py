@@ -1,5 +1,6 @@
 """Making tensors, and moving them between dtypes."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,13 +8,13 @@ import numpy as np
 
 from ..arrays import Array, cast
 from ..autograd.dtypes import checked, float32, float64, int64
-from ..autograd.tensor import Tensor, array_from, method, wrap
+from ..autograd.tensor import Size, Tensor, array_from, method, wrap
 from .shapes import sizes
 
 __all__ = [
     "FloatTensor", "LongTensor", "allclose", "arange", "bincount", "device", "empty", "empty_like",
-    "equal", "eye", "from_numpy", "full", "full_like", "is_tensor", "linspace", "ones", "ones_like",
-    "tensor", "zeros", "zeros_like",
+    "equal", "eye", "from_numpy", "full", "full_like", "is_tensor", "isclose", "linspace",
+    "nonzero", "numel", "ones", "ones_like", "tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -66,7 +67,7 @@ def from_numpy(array: Array) -> Tensor:
 
 
 def _typed(data: Any, dtype: Any) -> Tensor:
-    if isinstance(data, int):
+    if isinstance(data, int) or (isinstance(data, tuple) and all(type(n) is int for n in data)):
         raise TypeError(f"give a list of values, or use tn.zeros({data}) for a size")
     return Tensor(data, dtype=dtype)
 
@@ -101,7 +102,7 @@ def eye(n: int, m: int | None = None, **options: Any) -> Tensor:
     return created(np.eye(n, m, dtype=bool), float32, **options)
 
 
-def arange(start: Any, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
+def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
     start, end = (0, start) if end is None else (start, end)
     values = np.arange(np.asarray(start).item(), np.asarray(end).item(), np.asarray(step).item())
     return created(values, float32 if values.dtype.kind == "f" else int64, **options)
@@ -130,6 +131,25 @@ def equal(a: Any, b: Any) -> bool:
     return bool(np.array_equal(array_from(a), array_from(b)))
 
 
+@method
+def numel(x: Tensor) -> int:
+    return math.prod(x.shape)
+
+
+method(numel, "nelement")
+
+
+@method
+def nonzero(x: Tensor) -> Tensor:
+    """One row for the position of each element that is not 0."""
+    return wrap(np.argwhere(x.numpy()))
+
+
+@method
+def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Tensor:
+    return wrap(np.isclose(array_from(a), array_from(b), rtol, atol))
+
+
 def is_tensor(value: object) -> bool:
     return isinstance(value, Tensor)
 
@@ -139,6 +159,8 @@ def target_dtype(*targets: Any, dtype: Any = None, device: Any = None) -> Any:
     for target in (*targets, device):
         if isinstance(target, str):
             type(CPU)(target)
+        elif target is FloatTensor or target is LongTensor:
+            dtype = target([]).dtype
         elif target is not None:
             dtype = target.dtype if isinstance(target, Tensor) else target
     return dtype
@@ -152,7 +174,7 @@ def to(x: Tensor, *targets: Any, **options: Any) -> Tensor:
 
 @method
 def size(x: Tensor, dim: int | None = None) -> Any:
-    return x.shape if dim is None else x.shape[dim]
+    return Size(x.shape) if dim is None else x.shape[dim]
 
 
 def _converter(dtype: Any) -> Callable[[Tensor], Tensor]:
@@ -173,9 +195,8 @@ for _name, _dtype in {
     method(_converter(_dtype), _name)
 for _factory in (zeros, ones, full, tensor):
     method(_sibling(_factory), f"new_{_factory.__name__}")
-method(to, "type", "type_as")
-method(lambda x: x, "cpu", "contiguous")
+method(lambda x, dtype: to(x, dtype), "type", "type_as")
+method(lambda x: x, "cpu")
 method(lambda x: x.ndim, "dim")
-method(lambda x: x._array.size, "numel", "nelement")
 method(lambda x: x.dtype.kind == "f", "is_floating_point")
 Tensor.device = CPU  # type: ignore[attr-defined]

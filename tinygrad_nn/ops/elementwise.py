@@ -30,8 +30,8 @@ def _flat(g: Array, out: Array, *arguments: Array, **options: Any) -> Array:
     return np.zeros_like(g)
 
 
-add = _ufunc(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g)
-sub = _ufunc(np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g)
+plus = _ufunc(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g)
+minus = _ufunc(np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g)
 mul = _ufunc(np.multiply, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x)
 div = _ufunc(
     np.divide, lambda g, out, x, y: g / y, lambda g, out, x, y: -g * out / y, floating=True
@@ -91,6 +91,14 @@ def softplus(x: Array) -> Array:
 def bounded_log(x: Array) -> Array:
     """log(x), with the value and the slope kept finite at 0."""
     return np.maximum(np.log(x), -100)
+
+
+def add(x: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    return plus(x, other if alpha == 1 else alpha * other)
+
+
+def sub(x: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    return minus(x, other if alpha == 1 else alpha * other)
 
 
 def _share(g: Array, loses: Array, ties: Array) -> Array:

@@ -11,12 +11,22 @@ from ..arrays import Array, Index, is_basic, is_mask, keep
 from ..autograd.graph import Patch
 from ..autograd.modes import mode
 from ..autograd.primitive import Primitive, Rule, primitive
-from ..autograd.tensor import Tensor, array_from, as_tensor, method
+from ..autograd.tensor import Tensor, array_from, as_tensor, method, wrap
 from ..autograd.views import check_writable, overwrite, view_of
 from .elementwise import where
 from .shapes import along, axes_of, axis_of, reshape, sizes
 
-__all__ = ["diag", "flip", "gather", "index_select", "tril", "triu"]
+__all__ = [
+    "diag",
+    "flip",
+    "gather",
+    "index_select",
+    "repeat_interleave",
+    "roll",
+    "scatter",
+    "tril",
+    "triu",
+]
 
 select = primitive(lambda g, out, x, index: Patch(g, index), name="index")(arrays.gather)
 unfold = primitive(lambda g, out, x, window: arrays.fold(g, window=window, shape=x.shape))(
@@ -60,6 +70,8 @@ def _plain(part: Any) -> Any:
     array = array_from(part, int if isinstance(part, list) and not part else None)
     if array.dtype.kind == "f":
         raise IndexError(f"an index must hold integers or booleans, not {array.dtype}: use .long()")
+    if array.dtype == np.uint8 and isinstance(part, Tensor):
+        raise IndexError("a uint8 index may be positions or a mask: use .long() or .bool()")
     single = not array.ndim and array.dtype != bool and type(array) is np.ndarray
     return int(array) if single else array
 
@@ -68,16 +80,44 @@ def index_from(key: Any) -> Index:
     return tuple(map(_plain, key)) if isinstance(key, tuple) else (_plain(key),)
 
 
+def _integers_first(index: Index) -> tuple[Index, Index] | None:
+    """An index of both integers and arrays, as the two steps that PyTorch takes.
+
+    NumPy counts the integers among the arrays, which can put the axes in another order.
+    """
+    first: list[Any] = []
+    second: list[Any] = []
+    for part in index:
+        if part is None or part is ... or type(part) is slice:
+            first.append(part)
+            second.append(part if part is ... else slice(None))
+        elif type(part) is int or not (part.ndim or is_mask(part)):
+            first.append(part)
+        else:
+            first += [slice(None)] * (part.ndim if is_mask(part) else 1)
+            second.append(part)
+    mixed = len(second) < len(index) and not is_basic(tuple(second))
+    return (tuple(first), tuple(second)) if mixed else None
+
+
 @method
 def __getitem__(x: Tensor, key: Any) -> Tensor:
     index = index_from(key)
-    return view_of(x, select, index=index) if is_basic(index) else select(x, index=index)
+    if is_basic(index):
+        return view_of(x, select, index=index)
+    if steps := _integers_first(index):
+        return select(select(x, index=steps[0]), index=steps[1])
+    return select(x, index=index)
 
 
 @method
 def __setitem__(x: Tensor, key: Any, value: Any) -> None:
     check_writable(x)
     index = index_from(key)
+    if not is_basic(index) and (steps := _integers_first(index)):
+        part = select(x, index=steps[0])
+        part[steps[1]] = value
+        index, value = steps[0], part
     values = as_tensor(value, x.dtype)
     while values.ndim and values.shape[0] == 1:  # NumPy ignores these; the gradient must too
         values = reshape(values, values.shape[1:])
@@ -92,9 +132,9 @@ def __setitem__(x: Tensor, key: Any, value: Any) -> None:
         overwrite(x, assign(x, values, index=index))
 
 
-def flip(x: Tensor, *dims: Any) -> Tensor:
-    """Reverse the order along the axes `dims`."""
-    axes = axes_of(sizes(dims), x.ndim)
+def flip(x: Tensor, *axes: Any, dims: Any = None) -> Tensor:
+    """Reverse the order along some axes."""
+    axes = axes_of(sizes(axes or [dims]), x.ndim)
     return select(x, index=tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim)))
 
 
@@ -125,6 +165,27 @@ def gather(x: Tensor, dim: int, index: Tensor) -> Tensor:
     if any(index.shape[i] < x.shape[i] for i in others):
         x = x[tuple(slice(n if i != axis else None) for i, n in enumerate(index.shape))]
     return take_along_axis(x, _positions(index), axis)
+
+
+def scatter(x: Tensor, dim: int, index: Tensor, src: Any) -> Tensor:
+    """A copy of x with, for dim=1, `out[i, index[i, j]] = src[i, j]`; `src` may be a number."""
+    grid: list[Any] = list(np.indices(index.shape, sparse=True))
+    grid[axis_of(dim, x.ndim)] = _positions(index)._array
+    values = as_tensor(src, x.dtype)
+    values = values[tuple(map(slice, index.shape))] if values.ndim else values
+    return assign(x, values, index=tuple(grid))
+
+
+def repeat_interleave(x: Tensor, repeats: Any, dim: int | None = None) -> Tensor:
+    """Repeat each slice along `dim` (by default, each element) so many times in a row."""
+    x = reshape(x, -1) if dim is None else x
+    positions = np.arange(x.shape[axis_of(dim or 0, x.ndim)])
+    return index_select(x, dim or 0, wrap(np.repeat(positions, np.asarray(repeats))))
+
+
+def roll(x: Tensor, shifts: int, dims: int) -> Tensor:
+    """Move the slices along one axis, and bring those that fall off the end round to the start."""
+    return index_select(x, dims, wrap(np.roll(np.arange(x.shape[dims]), shifts)))
 
 
 def index_select(x: Tensor, dim: int, index: Tensor) -> Tensor:

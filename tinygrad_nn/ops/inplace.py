@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..autograd.tensor import Tensor, array_from, method
-from ..autograd.views import View, overwrite, view_of
-from . import elementwise, random
+from ..autograd.tensor import Tensor, method
+from ..autograd.views import check_writable, overwrite, set_data
+from . import elementwise, indexing, random, shapes
 
 
 def in_place(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -27,13 +27,13 @@ def zero_(x: Tensor) -> Tensor:
 
 
 @method
-def add_(x: Tensor, other: Any, *, alpha: float = 1) -> Tensor:
-    return overwrite(x, x + (other if alpha == 1 else alpha * other))
+def addcmul_(x: Tensor, a: Tensor, b: Tensor, *, value: float = 1) -> Tensor:
+    return overwrite(x, x + value * a * b)
 
 
 @method
-def sub_(x: Tensor, other: Any, *, alpha: float = 1) -> Tensor:
-    return overwrite(x, x - (other if alpha == 1 else alpha * other))
+def addcdiv_(x: Tensor, a: Tensor, b: Tensor, *, value: float = 1) -> Tensor:
+    return overwrite(x, x + value * a / b)
 
 
 @method
@@ -46,19 +46,27 @@ def normal_(x: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
     return copy_(x, random.randn_like(x) * std + mean)
 
 
-for _name in ("mul", "div", "pow", "clamp", "clip", "masked_fill", "relu", "sqrt", "exp", "abs"):
+method(in_place(indexing.scatter), "scatter_")
+for _name in ("add", "sub", "mul", "div", "pow", "clamp", "clip", "masked_fill", "relu", "sqrt"):
     method(in_place(getattr(elementwise, _name)), f"{_name}_")
 
 
-def _set_data(x: Tensor, value: Any) -> None:
-    array = array_from(value, None if isinstance(value, Tensor) or x.dtype.kind != "f" else x.dtype)
-    if x.requires_grad and array.dtype.kind != "f":
-        raise TypeError(f"a tensor that requires a gradient cannot hold {array.dtype} data")
-    if isinstance(x, View):  # as in PyTorch, new data ends the sharing
-        x._sever()
-    x._assign(array)
+def _reshaping(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def reshape_(x: Tensor, *args: Any, **options: Any) -> Tensor:
+        check_writable(x)
+        new = operation(x.clone(), *args, **options).clone()
+        set_data(x, new)
+        x._node = new._node or x._node
+        return x
+
+    return reshape_
 
 
-Tensor.data = property(  # type: ignore[assignment]
-    lambda x: view_of(x, None), _set_data, doc="The values, to read or write outside the graph."
-)
+method(_reshaping(shapes.squeeze), "squeeze_")
+method(_reshaping(shapes.unsqueeze), "unsqueeze_")
+
+
+@method
+def detach_(x: Tensor) -> Tensor:
+    x._node = None
+    return x

@@ -152,6 +152,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.any: _reduce(reductions.any),
     np.cumsum: _cumsum,
     np.linalg.norm: norm,
+    np.linalg.inv: products.inverse,
     np.matmul: products.matmul,
     np.dot: _dot,
     np.outer: lambda a, b: products.outer(np.ravel(a), np.ravel(b)),  # type: ignore[arg-type]

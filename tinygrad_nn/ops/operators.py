@@ -5,14 +5,26 @@ from typing import Any
 
 from ..autograd.primitive import Primitive
 from ..autograd.tensor import Tensor, method
+from ..autograd.views import is_contiguous
 from . import elementwise, indexing, products, random, reductions, shapes
 from .inplace import in_place
 
 Operation = Callable[..., Tensor]
-_NOT_METHODS = {"cat", "stack", "meshgrid", "einsum", "tensordot", "where"}
+_NOT_METHODS = {
+    "cat",
+    "concat",
+    "stack",
+    "hstack",
+    "vstack",
+    "cdist",
+    "meshgrid",
+    "einsum",
+    "tensordot",
+    "where",
+}
 _ARITHMETIC: dict[str, Operation] = {
-    "add": elementwise.add,
-    "sub": elementwise.sub,
+    "add": elementwise.plus,
+    "sub": elementwise.minus,
     "mul": elementwise.mul,
     "truediv": elementwise.div,
     "floordiv": elementwise.floor_divide,
@@ -56,5 +68,7 @@ method(lambda x: x, "__pos__")
 method(lambda x, value: bool((x == value).any()), "__contains__")
 method(lambda x, mask, other: elementwise.where(mask, x, other), "where")
 method(random.multinomial)
+method(lambda x: x if is_contiguous(x) else x.clone(), "contiguous")
+method(shapes.view_as, "reshape_as")
 Tensor.T = property(lambda x: shapes.permute(x, *reversed(range(x.ndim))))  # type: ignore[attr-defined]
 Tensor.mT = property(lambda x: shapes.transpose(x, -2, -1))  # type: ignore[attr-defined]

@@ -12,10 +12,10 @@ from ..arrays import Array
 from ..arrays.contraction import letters
 from ..autograd.primitive import primitive
 from ..autograd.tensor import Tensor, as_tensor
-from .reductions import sum
+from .reductions import norm, sum
 from .shapes import axis_of, expand, permute, sizes
 
-__all__ = ["bmm", "dot", "einsum", "matmul", "mm", "outer", "tensordot"]
+__all__ = ["bmm", "cdist", "dot", "einsum", "inverse", "matmul", "mm", "outer", "tensordot"]
 
 
 @functools.lru_cache(1024)
@@ -64,6 +64,17 @@ def mm(a: Tensor, b: Tensor) -> Tensor:
 
 def bmm(a: Tensor, b: Tensor) -> Tensor:
     return _matmul_of(3, "bmm", a, b)
+
+
+@primitive(lambda g, out, x: -(out.mT @ g @ out.mT), floating=True)
+def inverse(x: Array) -> Array:
+    """The inverse of each matrix."""
+    return np.linalg.inv(x)
+
+
+def cdist(a: Tensor, b: Tensor, p: float = 2.0) -> Tensor:
+    """The distance from each row of a to each row of b."""
+    return norm(a[..., :, None, :] - b[..., None, :, :], p, -1)
 
 
 def outer(a: Tensor, b: Tensor) -> Tensor:

@@ -200,9 +200,11 @@ def norm(x: Tensor, p: float | str | None = 2, dim: Dims = None, keepdim: bool =
         raise ValueError(f"the norm {p!r} is not supported: give a number or 'fro'")
     if math.isinf(p):
         return (amax if p > 0 else amin)(abs(x), dim, keepdim)
+    if p < 0:
+        return sum(abs(x) ** p, dim, keepdim) ** (1 / p)
     if p in (0, 1):
         return sum(abs(x) if p else x != 0, dim, keepdim, dtype=x.dtype)
-    return _root(sum(abs(x) ** p, dim, keepdim), p)
+    return _root(sum(where(x == 0, 0, where(x == 0, 1, abs(x)) ** p), dim, keepdim), p)
 
 
 @_reduction

@@ -14,9 +14,9 @@ from ..autograd.tensor import Tensor, as_tensor
 from ..autograd.views import view_of
 
 __all__ = [
-    "broadcast_to", "cat", "chunk", "expand", "expand_as", "flatten", "meshgrid", "movedim",
-    "permute", "repeat", "reshape", "split", "squeeze", "stack", "t", "transpose", "unbind",
-    "unsqueeze", "view", "view_as",
+    "broadcast_to", "cat", "chunk", "concat", "expand", "expand_as", "flatten", "hstack",
+    "meshgrid", "movedim", "permute", "repeat", "reshape", "split", "squeeze", "stack", "t",
+    "transpose", "unbind", "unsqueeze", "view", "view_as", "vstack",
 ]  # fmt: skip
 
 
@@ -76,9 +76,9 @@ concatenate = Primitive(
 )
 
 
-def reshape(x: Tensor, *shape: Any) -> Tensor:
+def reshape(x: Tensor, *size: Any, shape: Any = ()) -> Tensor:
     """The same elements in another shape. One size may be -1."""
-    return view_of(as_tensor(x), reshaped, shape=sizes(shape))
+    return view_of(as_tensor(x), reshaped, shape=sizes(size or [shape]))
 
 
 view = reshape
@@ -110,9 +110,11 @@ def unsqueeze(x: Tensor, dim: int) -> Tensor:
     return reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
 
 
-def permute(x: Tensor, *dims: Any) -> Tensor:
-    """Put the axes in the order `dims`."""
-    return view_of(as_tensor(x), transposed, axes=tuple(axis_of(d, x.ndim) for d in sizes(dims)))
+def permute(x: Tensor, *order: Any, dims: Any = ()) -> Tensor:
+    """Put the axes in another order."""
+    return view_of(
+        as_tensor(x), transposed, axes=tuple(axis_of(d, x.ndim) for d in sizes(order or [dims]))
+    )
 
 
 def transpose(x: Tensor, dim0: int, dim1: int) -> Tensor:
@@ -161,7 +163,7 @@ def repeat(x: Tensor, *repeats: Any) -> Tensor:
     return reshaped(tiles, shape=tuple(count * n for count, n in pairs))
 
 
-def cat(tensors: Sequence[Any], dim: int = 0) -> Tensor:
+def cat(tensors: Sequence[Any], dim: int = 0, *, axis: int | None = None) -> Tensor:
     """Join tensors along an axis that they have."""
     if not len(tensors):
         raise ValueError("there are no tensors to join")
@@ -170,9 +172,20 @@ def cat(tensors: Sequence[Any], dim: int = 0) -> Tensor:
     if len({x.ndim for x in pieces}) > 1 or not pieces[0].ndim:
         shapes = sorted({x.shape for x in pieces})
         raise ValueError(f"cannot join shapes {shapes}: use stack to add an axis")
-    axis = axis_of(dim, pieces[0].ndim)
+    axis = axis_of(dim if axis is None else axis, pieces[0].ndim)
     edges = (0, *itertools.accumulate(x.shape[axis] for x in pieces))
     return concatenate(*pieces, axis=axis, edges=edges)
+
+
+concat = cat
+
+
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    return cat([x if x.ndim else reshape(x, 1) for x in tensors], int(tensors[0].ndim > 1))
+
+
+def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    return cat([x if x.ndim > 1 else reshape(x, 1, -1) for x in tensors])
 
 
 def _slice_rule(position: int) -> Rule:

@@ -1,7 +1,7 @@
 """What all optimisers share: parameter groups, state, and the loop over the parameters."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -68,7 +68,7 @@ class Optimizer:
             return {}
         state = self.state[p]
         for name, value in initial.items():
-            if name not in state:
+            if name not in state or state[name]._array.shape != p._array.shape:
                 state[name] = wrap(np.full(p.shape, value, p.dtype))
                 state.setdefault("step", wrap(np.zeros((), np.float32)))
         return state
@@ -146,6 +146,7 @@ class Optimizer:
                 raise ValueError(
                     f"this is not the state of {type(self).__name__}: it lacks {missing}"
                 )
+            _check_settings(saved_group, self.defaults)
             for p, i in zip(group["params"], saved_group["params"]):
                 if entry := {k: v for k, v in saved["state"].get(i, {}).items() if v is not None}:
                     state[p] = self._checked_state(p, i, entry, saved_group)
@@ -180,8 +181,13 @@ def _copied(value: Any) -> Any:
     return Tensor(value) if isinstance(value, Tensor | np.ndarray) else value
 
 
-def _check_settings(group: Group, names: Iterable[str]) -> None:
+def _check_settings(group: Group, names: Collection[str]) -> None:
+    for name in ("maximize", "amsgrad"):  # PyTorch's, which would change the result
+        if group.get(name) and name not in names:
+            raise ValueError(f"{name} is not supported")
     for name in names:
+        if isinstance(group[name], Tensor):
+            raise TypeError(f"{name} must be a number, not a Tensor: use .item()")
         values = group[name] if isinstance(group[name], tuple | list) else [group[name]]
         limit = {"betas": 1 - 1e-16, "rho": 1, "alpha": 1}.get(name, np.inf)
         if not all(0 <= x <= limit for x in values if isinstance(x, int | float)):
@@ -194,4 +200,4 @@ def _flushed(x: Array) -> Array:
 
     Compiled code has the processor do this.
     """
-    return keep(~(np.abs(x) < np.finfo(x.dtype).tiny * 2**20), x)
+    return keep(~(np.abs(x) < np.finfo(x.dtype).tiny * 2**10), x)

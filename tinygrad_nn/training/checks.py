@@ -10,6 +10,7 @@ from ..autograd.tensor import Tensor, as_tensor, wrap
 from ..nn.module import Module
 from ..optim import Optimizer
 from ..optim.lr_scheduler import ReduceLROnPlateau
+from ..utils.data import DataLoader, Dataset, TensorDataset
 
 Examples = tuple[Tensor, Tensor]
 
@@ -46,9 +47,12 @@ def check_schedule(
 
 def examples(data: Any, role: str, model: Module, criterion: Callable[..., Tensor]) -> Examples:
     """(inputs, targets) as Tensors that the model, which is in eval mode, is known to accept."""
-    pair = getattr(data, "tensors", data)
+    pair = data
+    if isinstance(data, Dataset):
+        plain = type(data).__getitem__ is TensorDataset.__getitem__
+        pair = vars(data)["tensors"] if plain else next(iter(DataLoader(data, len(data) or 1)), ())
     if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise TypeError(f"the {role} data must be (inputs, targets) or a TensorDataset of those")
+        raise TypeError(f"the {role} data must be (inputs, targets) or a Dataset of such pairs")
     x, y = (_adopted(values, next(model.parameters()).dtype) for values in pair)
     if not x.ndim or not len(x) or x.shape[:1] != y.shape[:1]:
         raise ValueError(

@@ -1,6 +1,7 @@
 """`fit`: the loop over epochs and batches."""
 
 import contextlib
+import inspect
 import math
 import sys
 import time
@@ -27,6 +28,8 @@ from .history import History
 Criterion = Callable[..., Tensor]
 _STRETCH = 0.02  # seconds in native code between looks at Ctrl-C and the progress bar
 _VALIDATION_BATCH = 200
+_THRESHOLDS: dict[Any, float] = {nn.BCELoss: 0.5, nn.functional.binary_cross_entropy: 0.5}
+_THRESHOLDS |= {nn.BCEWithLogitsLoss: 0, nn.functional.binary_cross_entropy_with_logits: 0}
 _DIVERGED = (
     "the loss became {}, so training stopped before that step. NaN or infinity usually means "
     "that the learning rate is too high, or that the inputs need scaling."
@@ -105,19 +108,22 @@ class _Epochs:
 
 
 @contextlib.contextmanager
-def _modes_kept(model: nn.Module) -> Iterator[None]:
+def _switched(model: nn.Module, training: bool) -> Iterator[None]:
+    """Switch the model for a while. One that is already training keeps any layer that is not."""
     modes = [(module, module.training) for module in model.modules()]
     try:
+        if not (training and model.training):
+            model.train(training)
         yield
     finally:
-        for module, training in modes:
-            module.training = training
+        for module, before in modes:
+            module.training = before
 
 
 def _accuracy(outputs: Tensor, targets: Tensor, criterion: Criterion) -> float | None:
     """The share of right answers, if the targets are classes."""
     y, scores = targets.numpy(), outputs.numpy()
-    two_class = isinstance(criterion, nn.BCELoss | nn.BCEWithLogitsLoss)
+    threshold = _THRESHOLDS.get(criterion if inspect.isfunction(criterion) else type(criterion))
     if y.dtype.kind in "iu" and scores.ndim == y.ndim + 1:
         counted = y != getattr(criterion, "ignore_index", -100)
         right = (scores.argmax(1) == y)[counted]
@@ -125,8 +131,8 @@ def _accuracy(outputs: Tensor, targets: Tensor, criterion: Criterion) -> float |
         return None
     elif y.ndim == 2 and y.shape[1] > 1 and (y.sum(1) == 1).all():
         right = scores.argmax(1) == y.argmax(1)
-    elif two_class:
-        right = (scores > (0.5 if isinstance(criterion, nn.BCELoss) else 0)) == y
+    elif threshold is not None:
+        right = (scores > threshold) == y
     else:
         return None
     return float(right.mean())
@@ -157,11 +163,11 @@ def fit(
     model = vars(model)["function"] if isinstance(model, compiler.Compiled) else model
     checks.check_setup(model, optimizer, epochs=epochs, batch_size=batch_size)
     history, by_batch = History(), scheduler is not None and schedule_every != "epoch"
-    with _modes_kept(model), enable_grad():
-        model.eval()
+    with _switched(model, False):
         data = checks.examples(data, "training", model, criterion)
         if validation is not None:
             validation = checks.examples(validation, "validation", model, criterion)
+    with _switched(model, True), enable_grad():
         batches = math.ceil(len(data[0]) / batch_size)
         checks.check_schedule(scheduler, schedule_every, optimizer, epochs, batches)
         optimizer.zero_grad()
@@ -171,12 +177,11 @@ def fit(
         )
         with tqdm(total=epochs * batches, unit="batch", leave=False, disable=not progress) as bar:
             for epoch in range(1, epochs + 1):
-                model.train()
                 after_batch = scheduler.step if by_batch else None
                 history.loss.append(training.run(int(batch_size), shuffle, after_batch, bar.update))
                 if validation is not None:
-                    model.eval()
-                    _validate(predict, criterion, validation, history)
+                    with _switched(model, False):
+                        _validate(predict, criterion, validation, batch_size, history)
                 if isinstance(scheduler, ReduceLROnPlateau):
                     scheduler.step((history.validation_loss or history.loss)[-1])
                 elif scheduler is not None and not by_batch:
@@ -187,11 +192,14 @@ def fit(
 
 
 def _validate(
-    predict: _Runner, criterion: Criterion, data: checks.Examples, history: History
+    predict: _Runner, criterion: Criterion, data: checks.Examples, batch_size: int, history: History
 ) -> None:
     x, y = data
     with no_grad():
         outputs = cat([predict(part) for part in split(x, _VALIDATION_BATCH)])
-        history.validation_loss.append(float(criterion(outputs, y)))
+        summed = getattr(criterion, "reduction", "") == "sum"  # then scale it to one batch
+        history.validation_loss.append(
+            float(criterion(outputs, y)) * (min(batch_size / len(x), 1) if summed else 1)
+        )
     if (accuracy := _accuracy(outputs, y, criterion)) is not None:
         history.validation_accuracy.append(accuracy)

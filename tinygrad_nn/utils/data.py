@@ -47,7 +47,8 @@ class Subset(Dataset[Any]):
         self.dataset, self.indices = dataset, [int(i) for i in indices]
 
     def __getitem__(self, index: Any) -> Any:
-        return self.dataset[self.indices[index]]
+        many = isinstance(index, list)
+        return self.dataset[[self.indices[i] for i in index] if many else self.indices[index]]
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -94,13 +95,16 @@ class DataLoader:
         *,
         num_workers: int = 0,
         collate_fn: Callable[[list[Any]], Any] | None = None,
+        pin_memory: bool = False,
         drop_last: bool = False,
         generator: Generator | None = None,
     ) -> None:
         if not isinstance(batch_size, int | np.integer) or batch_size < 1:
             raise ValueError(f"batch_size must be an integer of 1 or more, not {batch_size!r}")
-        if num_workers:
-            raise ValueError("batches are made in the calling process: leave num_workers at 0")
+        if num_workers or pin_memory:
+            raise ValueError(
+                "batches are made in this process for the CPU: drop num_workers and pin_memory"
+            )
         self.dataset, self.batch_size, self.shuffle = dataset, batch_size, shuffle
         self.collate_fn, self.drop_last, self.generator = collate_fn, drop_last, generator
 

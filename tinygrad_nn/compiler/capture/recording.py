@@ -9,7 +9,7 @@ from ...arrays import Array
 from ...autograd.graph import Node
 from ...autograd.primitive import Primitive
 from ...autograd.tensor import Tensor, wrap
-from ...autograd.views import ARRAY_SLOT, NODE_SLOT, View, root_of
+from ...autograd.views import ARRAY_SLOT, NODE_SLOT, View, heir_of, root_of
 from ...trace import Formulas, Number, Trace, Traced
 from ...tree import map_leaves
 from ..graph import Graph
@@ -40,6 +40,7 @@ class Lifted(NamedTuple):
     array: Array
     node: Node | None
     grad: Tensor | None
+    heir: list[Tensor]  # filled if the call gives the tensor other `.data`
 
 
 class Recording:
@@ -77,7 +78,9 @@ class Recording:
             ARRAY_SLOT.__set__(root.tensor, root.array)
         array = tensor._array
         node = self.trace.input(array)
-        self.lifted[id(tensor)] = Lifted(tensor, source, node, array, tensor._node, tensor._grad)
+        self.lifted[id(tensor)] = Lifted(
+            tensor, source, node, array, tensor._node, tensor._grad, heir_of(tensor)
+        )
         ARRAY_SLOT.__set__(tensor, node)
         if root is not None:
             ARRAY_SLOT.__set__(root.tensor, root.input)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...autograd.tensor import Tensor, wrap
-from ...autograd.views import View, root_of
+from ...autograd.views import View, release_views, root_of
 from ...trace import Traced
 from ..graph import Graph
 from ..native.memory import aligned
@@ -51,6 +51,7 @@ class _Writer:
     def function(self) -> Replay:
         recording, formulas = self.recording, self.recording.formulas
         self.guard_aliases()
+        self.before += [f"release_views({x.source})" for x in recording.lifted.values() if x.heir]
         inputs = self.bind_inputs()
         results = [self.result(leaf, node) for leaf, node in recording.results]
         for _ in recording.written:
@@ -73,7 +74,7 @@ class _Writer:
             "MISS": MISS, "table": self.table, "run": self.run, "fail": self.program.fail,
             "bound": bound, "references": sys.getrefcount, "wrap": wrap, "root_of": root_of,
             "asarray": np.asarray, "empty": np.empty, "rebind": _rebinder(self.table, bound),
-            "aligned": aligned, "COMPILED": COMPILED,
+            "aligned": aligned, "COMPILED": COMPILED, "release_views": release_views,
         }  # fmt: skip
         exec("\n".join(lines), scope)
         replay: Replay = scope.pop("replay")

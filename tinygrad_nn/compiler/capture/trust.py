@@ -11,7 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _PACKAGE = __name__.split(".")[0]
-_OURS = {"arrays", "autograd", "cuda", "func", "linalg", "nn", "ops", "optim", "tree", "utils"}
+_OURS = {
+    "arrays",
+    "autograd",
+    "cuda",
+    "distributions",
+    "func",
+    "linalg",
+    "nn",
+    "ops",
+    "optim",
+    "tree",
+    "utils",
+}
 _OURS |= {"", "training"}  # the package itself, and the step of fit
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", _PACKAGE}
 _PURE_MODULES = {

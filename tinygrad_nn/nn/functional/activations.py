@@ -8,7 +8,7 @@ from ...ops import elementwise
 from ...ops.elementwise import erf, sigmoid, tanh, where
 from ...ops.random import rand
 
-__all__ = ["dropout", "dropout2d", "gelu", "leaky_relu", "relu", "silu", "softplus", "step"]
+__all__ = ["dropout", "dropout2d", "elu", "gelu", "leaky_relu", "relu", "silu", "softplus", "step"]
 
 
 def _result(x: Tensor, y: Tensor, inplace: bool) -> Tensor:
@@ -23,6 +23,11 @@ def relu(x: Tensor, inplace: bool = False) -> Tensor:
 def leaky_relu(x: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """x where it is positive, and negative_slope · x elsewhere."""
     return _result(x, where(x > 0, x, x * negative_slope), inplace)
+
+
+def elu(x: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """x where it is positive, and α(exp(x) − 1) elsewhere."""
+    return _result(x, where(x > 0, x, elementwise.clamp(x, max=0).expm1() * alpha), inplace)
 
 
 def silu(x: Tensor, inplace: bool = False) -> Tensor:

@@ -10,12 +10,19 @@ from .dense import checked_labels
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "l1_loss",
-    "mse_loss", "nll_loss", "quadratic_cost",
+    "mse_loss", "nll_loss", "quadratic_cost", "smooth_l1_loss",
 ]  # fmt: skip
 
 
+def _weighted(x: Tensor, weight: Tensor | None) -> Tensor:
+    result = x if weight is None else x * weight
+    if result.shape != x.shape:
+        raise ValueError(f"the weights stretch a loss of shape {x.shape} to {result.shape}")
+    return result
+
+
 def _reduced(losses: Tensor, reduction: str, weight: Tensor | None = None) -> Tensor:
-    losses = losses if weight is None else losses * weight
+    losses = _weighted(losses, weight)
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
     return losses.mean() if reduction == "mean" else losses.sum() if reduction == "sum" else losses
@@ -46,6 +53,16 @@ def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor
     return _reduced(sub(input, _matching(input, target)).abs(), reduction)
 
 
+def smooth_l1_loss(
+    input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
+) -> Tensor:
+    """Quadratic within β of the target, and linear beyond (Huber, 1964)."""
+    gap = l1_loss(input, target, reduction="none")
+    return _reduced(
+        where(gap < beta, gap**2 / (2 * beta), gap - beta / 2) if beta else gap, reduction
+    )
+
+
 def _probabilities(x: Tensor, role: str, advice: str = "") -> Tensor:
     x = as_tensor(x)
     message = f"the {role} of binary cross-entropy must be between 0 and 1, not {{}}{advice}"
@@ -72,7 +89,7 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     """Binary cross-entropy of σ(input), without overflow."""
     y = as_tensor(_matching(input, target), input.dtype)
-    positive = y if pos_weight is None else y * pos_weight
+    positive = _weighted(y, pos_weight)
     return _reduced(positive * softplus(-input) + (1 - y) * softplus(input), reduction, weight)
 
 

@@ -1,11 +1,11 @@
-"""Helpers that act on a model's gradients."""
+"""Limiting the size of gradients."""
 
 from collections.abc import Iterable
 
-from ..autograd.modes import no_grad
-from ..autograd.tensor import Tensor
-from ..ops.creation import zeros
-from ..ops.shapes import stack
+from ...autograd.modes import no_grad
+from ...autograd.tensor import Tensor
+from ...ops.creation import zeros
+from ...ops.shapes import stack
 
 
 def clip_grad_norm_(
