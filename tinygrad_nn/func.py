@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import autograd
-from .autograd.graph import ancestry
+from .autograd.graph import Node, ancestry
 from .autograd.modes import enable_grad, mode, recording
 from .autograd.tensor import Tensor, as_tensor, wrap
 from .ops.creation import zeros_like
@@ -15,6 +15,10 @@ from .tree import leaves, map_leaves, refill
 
 Function = Callable[..., Any]
 Argnums = int | tuple[int, ...]
+
+
+def _is_live_leaf(node: Node) -> bool:
+    return not node.parents and (node.keeper is None or node.keeper() is not None)
 
 
 def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
@@ -33,7 +37,7 @@ def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]
     # The results stay in the graph only if something outside this call may differentiate them.
     ours = {x._node for x in inputs}
     graph = ancestry(y._node for y in outputs if y._node)
-    nested = outer and any(not node.parents and node not in ours for node in graph)
+    nested = outer and any(_is_live_leaf(node) and node not in ours for node in graph)
 
     def pullback(cotangents: Any) -> Any:
         pairs = [

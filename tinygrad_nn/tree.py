@@ -1,5 +1,6 @@
 """Nested lists, tuples and dicts."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +8,9 @@ from typing import Any
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     """The same nesting, with `function` applied to everything that is not such a container."""
     if isinstance(tree, dict):
-        return type(tree)({key: map_leaves(function, item) for key, item in tree.items()})
+        mapped = copy.copy(tree)
+        mapped.update({key: map_leaves(function, item) for key, item in tree.items()})
+        return mapped
     if isinstance(tree, list | tuple):
         items = [map_leaves(function, item) for item in tree]
         return getattr(tree, "_make", type(tree))(items)

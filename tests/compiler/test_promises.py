@@ -3,6 +3,7 @@
 import collections
 import copy
 import dataclasses
+import enum
 import functools
 import math
 import random
@@ -353,6 +354,105 @@ def test_methods_and_results_of_any_type(run):
 
     yield [Scaler(scale)(tn.ones(2)).y for scale in (1, 2, 3)]
     yield from changing(run.prepare(lambda x: {"best": x.max(0), "same": [x, 1.5]}))
+
+
+@scenario
+def test_objects_of_many_kinds(run):
+    class Attributes(dict):
+        __getattr__ = dict.__getitem__
+
+    @dataclasses.dataclass(frozen=True)
+    class Frozen:
+        shift: float
+
+    class Kind(enum.Enum):
+        ONE = 1
+
+        def scale(self):
+            return table.gain
+
+    table, wrapped, weight = Attributes(gain=1.0), collections.UserDict(a=1.0), tn.ones(3)
+    kind, frozen = Kind.ONE, Frozen(0.5)
+    yield from changing(
+        run.prepare(
+            lambda x: x * kind.scale() + wrapped["a"] + frozen.shift + hasattr(weight, "mask")
+        ),
+        lambda: table.update(gain=2.0),
+        lambda: wrapped.update(a=3.0),
+        lambda: setattr(weight, "mask", True),
+    )
+
+
+@scenario
+def test_integers_and_numpy_floats_that_change(run):
+    def function(x, t, rate):
+        return x * min(1, t / 4) * rate + x[t % 2] + tn.ones([2] * (t % 3)).sum(), t + 1
+
+    function = run.prepare(function)
+    for t in range(12):
+        yield function(tn.arange(3.0), t, np.cos(t))
+
+
+@scenario
+def test_results_keep_their_nature(run):
+    def descend(p):
+        (p**2).sum().backward()
+        y = p * 2
+        return (p - 0.1 * p.grad).detach().requires_grad_(), y, y
+
+    descend, row, p = (
+        run.prepare(descend),
+        run.prepare(lambda: run.model[0].bias.data[:2]),
+        leaf([1.0]),
+    )
+    for _ in range(4):
+        p, a, b = descend(p)
+        row().add_(1)
+        yield p, a is b, p.is_leaf
+
+
+@scenario
+def test_a_bad_label_stops_the_body_where_eager_code_stops(run):
+    scheduler, log = optim.lr_scheduler.ExponentialLR(run.optimizer, 0.5), []
+
+    def step(x, y):
+        log.append(x * 2)
+        run.step(x, y)
+        scheduler.step()
+
+    step, (x, y) = run.prepare(step), run.batch()
+    run.model.eval()
+    for _ in range(12):
+        step(x, y)
+        with pytest.raises(IndexError):
+            step(x, y + 5)
+    yield log, scheduler.get_last_lr()
+
+
+@scenario
+def test_numpy_arguments_may_be_read_and_kept(run):
+    kept = []
+    function = run.prepare(lambda y: kept.append(y * 2) or tn.tensor(np.eye(3)[y]) * int(y[0]))
+    for _ in range(3):
+        yield function(np.random.randint(3, size=4)), list(kept)
+
+
+def test_underflow_is_as_in_eager_code():
+    assert_close(tn.compile(lambda x: x.softmax(0).log())(tn.tensor([0.0, 95.0])), [-95, 0], 1e-3)
+
+
+def test_an_empty_batch():
+    assert tn.compile(nn.Conv2d(3, 2, 3))(tn.zeros(0, 3, 8, 8)).shape == (0, 2, 6, 6)
+
+
+def test_a_compiled_layer_is_part_of_its_model():
+    class Net(nn.Module):
+        def __init__(self):
+            self.inner = tn.compile(nn.Linear(2, 1))
+
+    net = Net()
+    net.inner.bias = None
+    assert list(net.state_dict()) == ["inner.weight"]
 
 
 def test_changed_numbers_compile_nothing_and_soon_trace_nothing():

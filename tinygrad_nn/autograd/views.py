@@ -80,7 +80,7 @@ class View(Tensor):
         root = link.root()
         if root is not None and root._array is link.seen:
             return
-        if root is None or not _is_alias(self):
+        if root is None or not is_alias(self):
             return self._sever()
         with recording(link.recorded):
             cut = link.op(link.base, **link.options) if link.op else wrap(link.base._array)
@@ -92,7 +92,7 @@ class View(Tensor):
     def _pass_back(self, new: Tensor, recorded: bool) -> None:
         link = self._link
         self._refresh()
-        if type(self) is View and not _is_alias(self):
+        if type(self) is View and not is_alias(self):
             self._sever()
         if type(self) is not View:
             with recording(recorded):
@@ -132,7 +132,7 @@ def _as_in_pytorch(view: Tensor) -> tuple[Array, Array]:
     return before, np.asarray(after)
 
 
-def _is_alias(view: Tensor) -> bool:
+def is_alias(view: Tensor) -> bool:
     """Whether PyTorch would share memory here: reshaping scattered values makes a copy."""
     link = view._link
     if not (link.op and link.op.name == "reshape" and isinstance(link.base, View)):

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..autograd.modes import mode
-from ..trace import Number
-from .capture.guards import Snapshot
 from .capture.recording import Recording
+from .capture.snapshot import Checks, Snapshot
+from .capture.walk import Walk
 from .graph import Graph
 
 MOST_REPLAYS = MOST_PROGRAMS = 16
@@ -55,11 +55,11 @@ class Compiled:
         functools.update_wrapper(self, function, updated=())
         self.function, self.stats = function, Stats()
         self._miss, self._replay_of, self._program = MISS, replay_of, Program
-        self._replays: list[tuple[Callable[..., Any], Snapshot]] = []  # the latest used first
+        self._replays: list[tuple[Callable[..., Any], Checks]] = []  # the latest used first
         self._programs: collections.OrderedDict[Any, Any] = collections.OrderedDict()
         self._met_once: collections.deque[int] = collections.deque(maxlen=256)
-        self._floats: dict[Any, float] = {}  # the floats that the last trace saw, by place
-        self._varying: set[Any] = set()  # places whose float has been seen to change
+        self._numbers: dict[Any, float] = {}  # those that the last trace saw, by place
+        self._varying: set[Any] = set()  # places whose number has been seen to change
         self._captured: dict[int, Any] = {}
         self._misses, self._impure, self._light = 0, "", False
 
@@ -67,6 +67,13 @@ class Compiled:
         if name == "function":
             raise AttributeError(name)
         return getattr(self.function, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        theirs = not name.startswith("_") and hasattr(vars(self).get("function"), name)
+        if theirs and name not in ("function", "stats"):
+            setattr(self.function, name, value)
+        else:
+            vars(self)[name] = value
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -88,40 +95,52 @@ class Compiled:
                             self._replays.sort(key=lambda other: other is not entry)
                         self._misses = 0
                         return result
-                result = self._trace(list(args), dict(kwargs))
+                try:
+                    _Turn.tracing = True
+                    result = self._trace(list(args), dict(kwargs))
+                finally:
+                    _Turn.tracing = False
                 if not (times := times - 1):
                     return result
             return [self.function(*args, **kwargs) for _ in range(times)][-1]
 
     def _trace(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """Run the body. After many misses in a row, guards are only tried now and then."""
         self.stats.traces += 1
         self._misses += 1
         guarded = self._misses <= _PATIENCE or self._misses.bit_count() == 1
-        if self._light and not guarded:  # tracing it at every call would cost more than it saves
-            return self.function(*args, **kwargs)
         if guarded:
             self.stats.reason = self._impure or self._why_missed(args, kwargs)
-        snapshot = self._snapshot(args, kwargs) if guarded else self._quick_snapshot(args, kwargs)
-        recording = Recording(snapshot, substitute=not self._impure)
+            return self._record(self._walk(args, kwargs), args, kwargs)
+        if self._light:  # tracing it at every call would cost more than it saves
+            return self.function(*args, **kwargs)
+        snapshot = Snapshot(args, kwargs, ())
+        snapshot.tensors |= self._captured
+        snapshot.opaque = self._impure or self.stats.reason
+        return self._record(snapshot, args, kwargs)
+
+    def _record(self, snapshot: Snapshot, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        recording = Recording(snapshot)
         try:
-            _Turn.tracing = True
-            recording.record(self.function, args, kwargs)
-            graph = recording.collect()
+            graph = recording.record(self.function, args, kwargs)
             program, self._light = self._program_for(graph), graph.light
-            outputs = (program or graph)([recording.trace.values[x.number] for x in graph.inputs])
-            result = recording.finish(outputs)
+            inputs = [recording.trace.values[x.number] for x in graph.inputs]
+            result = recording.finish((program or graph)(inputs))
         except BaseException:
             recording.roll_back()
             raise
         else:
             recording.check_effects(args, kwargs)
-            if guarded:
-                self._remember(recording, graph, program, bool(self._impure))
+            if isinstance(snapshot, Walk):
+                self._impure = recording.impure
+                self.stats.reason = recording.impure or self.stats.reason
+            if program and not recording.impure:
+                entry = self._replay_of(recording, graph, program), snapshot.checks
+                self._replays = [entry, *self._replays][:MOST_REPLAYS]
             return result
         finally:
-            _Turn.tracing = False
             if recording.swapped:
-                self._clear_stand_ins(recording, args, kwargs)
+                recording.replace_stand_ins(Walk(self.function, args, kwargs, ()).stand_ins)
             recording.trace.close()
 
     def _why_missed(self, args: list[Any], kwargs: dict[str, Any]) -> str:
@@ -129,29 +148,19 @@ class Compiled:
             return "it was called for the first time"
         return f"{self._replays[0][1].first_change(args, kwargs) or 'a tensor or a number'} changed"
 
-    def _snapshot(self, args: list[Any], kwargs: dict[str, Any]) -> Snapshot:
-        """Walk what the call can reach. A float that has changed since last time is left free."""
-        for _ in range(2):
-            snapshot = Snapshot(args, kwargs, set() if self._impure else set(self._varying))
-            snapshot.walk(self.function)
-            floats = {place.identity: place.get() for place in snapshot.floats}
-            changed = {
-                key for key, value in floats.items() if self._floats.get(key, value) != value
-            }
-            varying = (self._varying | changed) if "type" not in snapshot.names else set()
-            self._floats, settled = floats, varying == self._varying
-            self._varying = varying & floats.keys() if len(varying) > 1024 else varying
-            if settled:
-                break
-        self._captured = {key: x for key, x in snapshot.tensors.items() if not x[1].passed}
-        return snapshot
-
-    def _quick_snapshot(self, args: list[Any], kwargs: dict[str, Any]) -> Snapshot:
-        """For a body that keeps having to run: no guards, and the tensors found before."""
-        snapshot = Snapshot(args, kwargs, ())
-        snapshot.tensors |= self._captured
-        snapshot.opaque = self.stats.reason
-        return snapshot
+    def _walk(self, args: list[Any], kwargs: dict[str, Any]) -> Walk:
+        """Guard what the call can reach. A number that has been seen to change is left free."""
+        walk = Walk(self.function, args, kwargs, self._varying)
+        numbers = {place.identity: place.get() for place in walk.numbers}
+        changed = {key for key, value in numbers.items() if self._numbers.get(key, value) != value}
+        # `type` would tell a stand-in from a number, and a body with effects might keep one.
+        free = set() if self._impure or "type" in walk.names else self._varying | changed
+        self._numbers = numbers
+        if free != self._varying:
+            self._varying = free & numbers.keys() if len(free) > 1024 else free
+            walk = Walk(self.function, args, kwargs, self._varying)
+        self._captured = {key: x for key, x in walk.tensors.items() if not x[1].passed}
+        return walk
 
     def _program_for(self, graph: Graph) -> Any:
         """Native code for the graph, or None to run it in NumPy."""
@@ -170,30 +179,6 @@ class Compiled:
                 self._programs.popitem(last=False)
         self._programs.move_to_end(graph.structure)
         return program
-
-    def _remember(self, recording: Recording, graph: Graph, program: Any, was_impure: bool) -> None:
-        self._impure = recording.impure
-        if recording.impure:
-            self.stats.reason = recording.impure
-        elif program and not (was_impure and recording.snapshot.arrays):
-            entry = self._replay_of(recording, graph, program), recording.snapshot.checks_only()
-            self._replays = [entry, *self._replays][:MOST_REPLAYS]
-
-    def _clear_stand_ins(
-        self, recording: Recording, args: list[Any], kwargs: dict[str, Any]
-    ) -> None:
-        """Where the body stored a stand-in for a float or an array, put the real thing."""
-        snapshot = Snapshot(args, kwargs, ())
-        snapshot.walk(self.function)
-        for place in snapshot.stand_ins:
-            left = place.get()
-            real = (
-                left.value
-                if type(left) is Number
-                else recording.trace.values.get(left.number, left)
-            )
-            if place.put:
-                place.put(real)
 
 
 def compile(function: Callable[..., Any]) -> Any:

@@ -47,8 +47,12 @@ class Translator:
         self.divisors: dict[float, Term] = {}  # the numbers by which a loss averages, in terms of n
 
     def array(self, term: Term, shape: Shape, dtype: Any) -> Traced:
-        """A traced array that stands for a term."""
-        node = self.trace.input(np.broadcast_to(np.zeros((), dtype), shape))
+        """A traced array that stands for a term. Its numbers only serve to try out functions."""
+        node = self.trace.input(
+            np.broadcast_to(
+                np.eye(*shape[-2:], dtype=dtype) if len(shape) > 1 else np.ones((), dtype), shape
+            )
+        )
         self.terms[node.number] = term
         return node
 
@@ -144,6 +148,8 @@ class Translator:
     def _linear(self, node: Traced) -> Term:
         """Scalars move out of these functions."""
         (x,) = node.inputs
+        if node.function in (np.reshape, np.transpose) and not self.term(x).shape:
+            return self.term(x)
         scale, inner = split_scale(self.full(x))
         if node.function is np.transpose and isinstance(inner, Call):
             axes = node.args[1]

@@ -29,6 +29,7 @@ class IncompatibleKeys(NamedTuple):
 
 def held(name: str, value: Any, inside: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
     """The modules and tensors in an attribute, looking into lists, tuples and dicts."""
+    value = value.function if hasattr(type(value), "compiles") else value  # see through tn.compile
     if isinstance(value, Module | Tensor):
         yield name, value
     elif isinstance(value, list | tuple | dict) and id(value) not in inside:

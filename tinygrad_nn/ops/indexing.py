@@ -65,7 +65,7 @@ def _plain(part: Any) -> Any:
     if isinstance(part, slice):
         ends = part.start, part.stop, part.step
         return slice(*[end if end is None else operator.index(end) for end in ends])
-    if isinstance(part, np.integer):
+    if isinstance(part, np.integer | int) and not isinstance(part, bool):
         return int(part)
     array = array_from(part, int if isinstance(part, list) and not part else None)
     if array.dtype.kind == "f":

@@ -2,6 +2,16 @@
 
 from . import functions
 from .graph import Trace, Traced, TraceError, call, evaluate, needed
-from .number import Formulas, Number
+from .number import NUMBERS, Formulas, Number
 
-__all__ = ["Formulas", "Number", "Trace", "TraceError", "Traced", "call", "evaluate", "needed"]
+__all__ = [
+    "NUMBERS",
+    "Formulas",
+    "Number",
+    "Trace",
+    "TraceError",
+    "Traced",
+    "call",
+    "evaluate",
+    "needed",
+]

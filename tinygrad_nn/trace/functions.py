@@ -1,6 +1,6 @@
 """What NumPy's functions do on traced arrays: find the shape and dtype, and record a call.
 
-Those named here are recorded in a few standard forms. Any other is tried on dummy arrays.
+Those named here are recorded in a few standard forms. Any other is tried out in NumPy.
 """
 
 import functools
@@ -15,9 +15,10 @@ from .. import arrays
 from ..arrays import Array, Axes, Index, Shape, Window
 from ..arrays.contraction import letters
 from ..tree import leaves
-from .graph import Trace, Traced, substituted
+from .graph import Trace, Traced, needed, substituted
 
 FIXED_POWERS = (1, 2, 3, 4, 0.5, -0.5, -1, -2)  # exponents that stay in the graph as they are
+_QUICK_CHECK = 20  # nodes
 _ARRAY_LIKE: Any = list, np.ndarray, bool, np.bool
 _broadcast = functools.lru_cache(1024)(np.broadcast_shapes)
 
@@ -155,8 +156,8 @@ def _standard_index(trace: Trace, index: Index, shape: Shape) -> Index:
     for part in index:
         if isinstance(part, _ARRAY_LIKE):
             part = part if type(part) is Traced else np.asarray(part)
-            if part.dtype == bool and (type(part) is Traced or not part.ndim):
-                trace.lift(part).unreadable()  # the shape would depend on the numbers
+            if part.dtype == bool and not part.ndim:
+                trace.lift(part).unreadable()
             parts += [
                 trace.lift(x, np.int64) for x in (part.nonzero() if part.dtype == bool else [part])
             ]
@@ -215,7 +216,12 @@ def _fold(trace: Trace, x: Traced, *, window: Window, shape: Shape) -> Traced:
 
 def _require(trace: Trace, valid: Any, values: Any, **options: Any) -> None:
     operands = trace.lift(valid), trace.lift(values)
-    trace.checks.append(trace.record(arrays.require, operands, options, (), bool))
+    check = trace.record(arrays.require, operands, options, (), bool)
+    if not trace.for_reading and len(needed([check])) < _QUICK_CHECK:
+        spoiled, trace.spoiled = trace.spoiled, "it catches an error that depends on the numbers"
+        trace.compute([check])  # raise here, as eager code would, before the body goes on
+        trace.spoiled = spoiled
+    trace.checks.append(check)
 
 
 _STANDARD: dict[Any, Callable[..., Any]] = {
@@ -257,6 +263,9 @@ _STANDARD: dict[Any, Callable[..., Any]] = {
 }
 
 
+_SHAPED_BY_NUMBERS = {np.argwhere, np.bincount, np.flatnonzero, np.nonzero, np.unique, np.where}
+
+
 class Other(NamedTuple):
     """A call that is not in a standard form: its result, or one of several."""
 
@@ -269,20 +278,21 @@ class Other(NamedTuple):
 
 
 def _tried(trace: Trace, function: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
-    """Record any call, learning its shape and dtype from a trial on dummy arrays."""
-    random = np.random.default_rng(0)
+    """Record any call, learning its shape and dtype from a trial in NumPy."""
 
-    def dummy(x: Array) -> Array:
-        return np.asarray(random.random(x.shape)).astype(x.dtype) if type(x) is Traced else x
+    def numbers(x: Array) -> Array:
+        return trace.compute([x])[0] if type(x) is Traced else x
 
     with np.errstate(all="ignore"):
         trial = function(
-            *substituted(args, dummy), **{k: substituted(v, dummy) for k, v in options.items()}
+            *substituted(args, numbers), **{k: substituted(v, numbers) for k, v in options.items()}
         )
     if "out" in options or not all(hasattr(result, "shape") for result in leaves(trial)):
-        trace.lift(0).unreadable()
+        next(x for x in leaves([args, options]) if type(x) is Traced).unreadable()
     args = substituted(args, trace.lift)
     options = {name: substituted(value, trace.lift) for name, value in options.items()}
+    if function in _SHAPED_BY_NUMBERS:
+        return function(*substituted(args, trace.read), **options)
     if hasattr(trial, "shape"):
         return trace.record(Other(function), args, options, trial.shape, trial.dtype)
     parts = [

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
@@ -27,11 +28,15 @@ class Trace:
         self.checks: list[Traced] = []  # calls that are made only because they may raise
         self.holders: list[tuple[Callable[[], Any], Array]] = []  # tensors, and what they held
         self.thread: int | None = threading.get_ident()
+        self.spoiled = ""  # why the record holds only for the numbers of this run
+        self._hidden: set[int] = set()  # the inputs whose numbers the function may not read
         self._recorded: dict[Any, Traced] = {}
 
-    def input(self, value: Array) -> "Traced":
+    def input(self, value: Array, readable: bool = False) -> "Traced":
         node = Traced(self, None, (), {}, (), (value.shape, value.dtype), value.shape, value.dtype)
         self.values[node.number] = value
+        if not readable:
+            self._hidden.add(node.number)
         return node
 
     def lift(self, value: Any, dtype: Any = None) -> "Traced":
@@ -43,8 +48,8 @@ class Trace:
         array = np.asarray(value, dtype)
         if array.size > 1 and 0 in array.strides:
             distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
-            return self.lift(np.broadcast_to(self.input(distinct.copy()), array.shape))
-        return self.input(array.copy())
+            return self.lift(np.broadcast_to(self.input(distinct.copy(), True), array.shape))
+        return self.input(array.copy(), True)
 
     def record(
         self, function: Any, args: Sequence[Any], options: dict[str, Any], shape: Shape, dtype: Any
@@ -69,6 +74,18 @@ class Trace:
                 self, function, args, options, inputs, signature, shape, dtype
             )
         return self._recorded[key]
+
+    def compute(self, nodes: Sequence["Traced"]) -> list[Array]:
+        """The numbers of some nodes, by NumPy."""
+        values = evaluate(needed(nodes), dict(self.values))
+        return [values[node.number] for node in nodes]
+
+    def read(self, node: "Traced") -> Array:
+        """The numbers of a node that depends on no tensor, only on NumPy arrays and constants."""
+        if self.thread is None or not self._hidden.isdisjoint(x.number for x in needed([node])):
+            node.unreadable()
+        self.spoiled = self.spoiled or "it reads the numbers of a NumPy argument"
+        return np.broadcast_to(self.compute([node])[0], node.shape)  # read-only
 
     def close(self) -> None:
         """End the trace, and let go of every array and tensor."""
@@ -155,7 +172,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         if name in _METHODS:
             return functools.partial(_METHODS[name], self)
         if not name.startswith("_") and hasattr(np.ndarray, name):
-            self.unreadable()
+            return getattr(self.trace.read(self), name)
         raise AttributeError(name)
 
     def held_by(self, tensor: Any) -> "Traced":
@@ -182,7 +199,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
             "Write `a = a + b` for `a += b`, and np.where for `a[mask] = b`."
         )
 
-    def unreadable(self, *ignored: Any, **also_ignored: Any) -> NoReturn:
+    def unreadable(self, *ignored: Any) -> NoReturn:
         if self.trace.thread != threading.get_ident():
             raise TraceError(
                 "this value belongs to a compiled call that has ended or runs in another thread"
@@ -193,7 +210,24 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
             "values, use tn.where in place of `if` or a boolean index."
         )
 
-    __array__ = __bool__ = __float__ = __int__ = __index__ = __reduce_ex__ = unreadable
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.trace.read(self), dtype, copy=copy)
+
+    def __bool__(self) -> bool:
+        return bool(self.trace.read(self))
+
+    def __float__(self) -> float:
+        return float(self.trace.read(self))
+
+    def __int__(self) -> int:
+        return int(self.trace.read(self))
+
+    def __index__(self) -> int:
+        if self.ndim:  # NumPy asks this of every index
+            raise TypeError("only one integer can be an index")
+        return operator.index(self.trace.read(self))
+
+    __reduce_ex__ = unreadable
     __hash__ = object.__hash__
 
     def __repr__(self) -> str:

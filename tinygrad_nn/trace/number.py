@@ -1,4 +1,4 @@
-"""A stand-in for a Python float that changes from call to call, such as a learning rate."""
+"""A stand-in for a Python number that changes from call to call, such as a learning rate."""
 
 import operator
 from collections.abc import Callable
@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from .graph import Trace, Traced
+
+NUMBERS = float, int, np.float64
 
 
 class Formulas:
@@ -23,7 +25,7 @@ class Formulas:
 
 
 class Number:
-    """Acts as its float does. It is no subclass of float, which `math` would read unnoticed."""
+    """Acts as its value does. It is no subclass of float, which `math` would read unnoticed."""
 
     __slots__ = ("formulas", "name", "value")
     __array_priority__ = 25
@@ -33,10 +35,10 @@ class Number:
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # for isinstance
-        return float
+        return type(self.value)
 
     def pinned(self) -> float:
-        """The float itself. The trace then holds for this value alone."""
+        """The value itself. The trace then holds for this value alone."""
         self.formulas.conditions[f"repr({self.name}) == {repr(self.value)!r}"] = None
         return self.value
 
@@ -55,7 +57,8 @@ class Number:
         return bool(operator.ne(self, 0))
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.pinned() if hasattr(float, name) else self.value, name)
+        reads = hasattr(self.value, name) and name not in ("dtype", "ndim", "shape")
+        return getattr(self.pinned() if reads else self.value, name)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self.pinned(), dtype)
@@ -73,26 +76,42 @@ def plain(value: Any) -> Any:
 def _binary(name: str, symbol: str, reflected: bool = False) -> Callable[[Number, Any], Any]:
     def method(self: Number, other: Any) -> Any:
         if type(other) not in (Number, float, int, bool):
-            return NotImplemented
+            if hasattr(other, "__array_ufunc__"):
+                return NotImplemented
+            pair = (other, self.pinned()) if reflected else (self.pinned(), other)
+            return getattr(operator, name)(*pair)
         pair = (other, self) if reflected else (self, other)
         result = getattr(operator, name)(*(x.value if type(x) is Number else x for x in pair))
         if self.formulas.trace.thread is None:
             return result
         terms = (x.name if type(x) is Number else f"({x!r})" for x in pair)
         expression = f" {symbol} ".join(terms)
-        if type(result) is float:
+        if type(result) in NUMBERS:
             return self.formulas.number(expression, result)
-        self.formulas.conditions[f"({expression}) == {result!r}"] = None
+        self.formulas.conditions[f"({expression}) == {result}"] = None
         return result
 
     return method
 
 
 def _on_the_value(name: str) -> Callable[..., Any]:
-    return lambda self, *args: getattr(self.pinned(), name)(*map(plain, args))
+    def method(self: Number, *args: Any) -> Any:
+        if not hasattr(self.value, name):
+            raise TypeError(f"a {type(self.value).__name__} has no {name}")
+        return getattr(self.pinned(), name)(*map(plain, args))
+
+    return method
 
 
-for _name, _symbol in {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "pow": "**"}.items():
+for _name, _symbol in {
+    "add": "+",
+    "sub": "-",
+    "mul": "*",
+    "truediv": "/",
+    "floordiv": "//",
+    "mod": "%",
+    "pow": "**",
+}.items():
     setattr(Number, f"__{_name}__", _binary(_name, _symbol))
     setattr(Number, f"__r{_name}__", _binary(_name, _symbol, reflected=True))
 for _name, _symbol in {
@@ -105,7 +124,8 @@ for _name, _symbol in {
 }.items():
     setattr(Number, f"__{_name}__", _binary(_name, _symbol))
 for _name in (
-    "abs", "ceil", "divmod", "float", "floor", "floordiv", "format", "hash", "int", "mod", "pos",
-    "rdivmod", "reduce_ex", "repr", "rfloordiv", "rmod", "round", "str", "trunc",
+    "abs", "and", "ceil", "divmod", "float", "floor", "format", "hash", "index", "int", "invert",
+    "lshift", "or", "pos", "rand", "rdivmod", "reduce_ex", "repr", "rlshift", "ror", "round",
+    "rrshift", "rshift", "rxor", "str", "trunc", "xor",
 ):  # fmt: skip
     setattr(Number, f"__{_name}__", _on_the_value(f"__{_name}__"))

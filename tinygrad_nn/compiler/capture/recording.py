@@ -1,5 +1,6 @@
 """Runs a function once on traced arrays, and works out what it did to the tensors."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -8,13 +9,13 @@ import numpy as np
 from ...arrays import Array
 from ...autograd.graph import Node
 from ...autograd.primitive import Primitive
-from ...autograd.tensor import Tensor, wrap
-from ...autograd.views import ARRAY_SLOT, NODE_SLOT, View, heir_of, root_of
+from ...autograd.tensor import Tensor
+from ...autograd.views import ARRAY_SLOT, NODE_SLOT, View, heir_of, is_alias, root_of
 from ...trace import Formulas, Number, Trace, Traced
-from ...tree import map_leaves
+from ...tree import leaves, refill
 from ..graph import Graph
 from . import trust
-from .guards import Place, Snapshot
+from .snapshot import Place, Snapshot
 
 _NO_WAY_BACK = (
     "backward() cannot go through the result of a compiled function. Put the loss and its "
@@ -43,155 +44,192 @@ class Lifted(NamedTuple):
     heir: list[Tensor]  # filled if the call gives the tensor other `.data`
 
 
-class Recording:
-    """Use it as `record`, then `finish` with the outputs of `graph`; or `roll_back` on an error."""
+class Output(NamedTuple):
+    node: Traced
+    holder: Any  # the tensor that is to hold its numbers, or the traced array itself
+    replaces: Traced | None = None
 
-    def __init__(self, snapshot: Snapshot, substitute: bool) -> None:
-        self.snapshot, self.substitute, self.trace = snapshot, substitute, Trace()
+
+class Recording:
+    """Call `record`, then `finish` with the outputs of its graph; or `roll_back` on an error."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.trace = snapshot, Trace()
         self.formulas = Formulas(self.trace)
         self.impure = snapshot.opaque  # why the call cannot be replayed
         self.lifted: dict[int, Lifted] = {}
         self.swapped: list[tuple[Place, Any, Any]] = []  # (where, what was there, its stand-in)
 
+    def spoil(self, reason: str) -> None:
+        self.impure = self.impure or reason
+
+    def record(
+        self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
+    ) -> Graph:
+        try:
+            self._stand_in()
+            self.result = function(*args, **kwargs)
+        finally:
+            self._unswap()
+        self.spoil(self.trace.spoiled)
+        found = {id(output.holder): output for output in self._results()}
+        found = {id(output.holder): output for output in self._changes()} | found
+        self.outputs = sorted(found.values(), key=lambda output: output.node.number)
+        return Graph([(output.node, output.replaces) for output in self.outputs], self.trace.checks)
+
+    # Before the body
+
     def _stand_in(self) -> None:
         snapshot = self.snapshot
-        for tensor, place in sorted(
-            snapshot.tensors.values(), key=lambda x: isinstance(x[0], View)
-        ):
+        for tensor, place in sorted(snapshot.tensors.values(), key=lambda x: type(x[0]) is View):
             self._lift(tensor, place.source)
         for item in list(self.lifted.values()):
             if item.grad is not None and not isinstance(item.grad, View):
                 self._lift(item.grad, f"{item.source}._grad")
-        if self.substitute and not self.impure:
-            for place in snapshot.arrays:
-                self._swap(place, self.trace.input(place.get()))
-            for place in snapshot.floats:
-                if place.put and place.identity in snapshot.varying:
-                    self._swap(place, self.formulas.number(place.source, place.get()))
+        if self.impure:
+            return
+        for place in snapshot.arrays:
+            self._swap(place, self.trace.input(place.get().copy(), readable=True))
+        for place in snapshot.numbers:
+            if place.identity in snapshot.varying:
+                self._swap(place, self.formulas.number(place.source, place.get()))
 
     def _lift(self, tensor: Tensor, source: str) -> None:
-        if id(tensor) in self.lifted:  # a gradient that is also reached in another way
-            self.impure = self.impure or "it holds a .grad under another name too"
-            return
+        if id(tensor) in self.lifted:
+            return self.spoil("it holds a .grad under another name too")
         root = self.lifted.get(id(root_of(tensor)))
         if root is not None:  # a view of a lifted tensor: it is an input of its own until a write
             ARRAY_SLOT.__set__(root.tensor, root.array)
         array = tensor._array
-        node = self.trace.input(array)
-        self.lifted[id(tensor)] = Lifted(
-            tensor, source, node, array, tensor._node, tensor._grad, heir_of(tensor)
-        )
+        node, state = self.trace.input(array), (tensor._node, tensor._grad, heir_of(tensor))
+        self.lifted[id(tensor)] = Lifted(tensor, source, node, array, *state)
         ARRAY_SLOT.__set__(tensor, node)
         if root is not None:
             ARRAY_SLOT.__set__(root.tensor, root.input)
             tensor._link.seen = root.input
 
     def _swap(self, place: Place, stand_in: Any) -> None:
-        assert place.put
+        if place.put is None or type(place.get()) in (Number, Traced):
+            return self.spoil(f"it reaches {place.label} in two ways")
         self.swapped.append((place, place.get(), stand_in))
         place.put(stand_in)
 
+    # After the body
+
     def _unswap(self) -> None:
         for place, value, stand_in in self.swapped:
-            try:
-                untouched = place.get() is stand_in
-            except (LookupError, AttributeError, TypeError, ValueError):
-                untouched = False
-            if untouched and place.put:
-                place.put(value)
-            else:
-                self.impure = self.impure or f"it changes {place.label}"
+            with contextlib.suppress(LookupError, AttributeError, TypeError, ValueError):
+                if place.get() is stand_in and place.put:
+                    place.put(value)
+                    continue
+            self.spoil(f"it changes {place.label}")
 
-    def record(self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> None:
-        try:
-            self._stand_in()
-            result = function(*args, **kwargs)
-        finally:
-            self._unswap()
-        # Each tensor of the result is made anew, unless it was there before the call.
-        self.results: list[tuple[Any, Traced | None]] = []
-        self.template = map_leaves(self._result, result)
+    def _results(self) -> list[Output]:
+        outputs = []
+        for leaf in leaves(self.result):
+            if type(leaf) is Traced:
+                outputs.append(Output(leaf, leaf))
+            elif not isinstance(leaf, Tensor):
+                if not isinstance(leaf, trust.CONSTANTS):
+                    self.spoil(f"it returns a {type(leaf).__name__}")
+            elif id(leaf) not in self.lifted:
+                array = leaf._array
+                if isinstance(leaf, View) and id(root_of(leaf)) in self.lifted:
+                    self.spoil("it returns a view of a tensor that it was given")
+                    continue
+                if isinstance(leaf, View):
+                    leaf._sever()
+                if type(leaf) is not Tensor or leaf._grad is not None or vars(leaf):
+                    self.spoil("it returns a tensor with a .grad or a class of its own")
+                outputs.append(Output(self.trace.lift(array), leaf))
+        return outputs
 
-    def _result(self, leaf: Any) -> int:
-        node = None
-        if type(leaf) is Traced:
-            leaf, node = None, leaf
-        elif type(leaf) is Number:
-            leaf = leaf.pinned()
-        elif isinstance(leaf, Tensor) and id(leaf) not in self.lifted:
-            leaf, node = Made(leaf.requires_grad), self.trace.lift(leaf._array)
-        elif not isinstance(leaf, (Tensor, *trust.CONSTANTS)):
-            self.impure = self.impure or f"it returns a {type(leaf).__name__}"
-        self.results.append((leaf, node))
-        return len(self.results) - 1
-
-    def collect(self) -> Graph:
-        """Find the outputs: the results, lifted tensors that changed, and new ones still alive."""
-        self.written: list[tuple[Lifted, Traced]] = []
-        self.created: dict[int, tuple[Tensor, Traced]] = {}
+    def _changes(self) -> list[Output]:
+        """The lifted tensors that were written, and any other that holds a traced array."""
+        outputs = []
         for item in self.lifted.values():
             now = ARRAY_SLOT.__get__(item.tensor)
             if isinstance(item.tensor, View):
                 root = self.lifted.get(id(root_of(item.tensor)))
                 if now is not item.input or (root and root.tensor._array is not root.input):
-                    self.impure = self.impure or "it writes to a view that it is given"
+                    self.spoil("it writes to a view that it is given")
             elif now is not item.input:
-                self.written.append((item, self.trace.lift(now)))
-        for holder, _ in self.trace.holders:
-            tensor = holder()
-            if tensor is None or id(tensor) in self.lifted or type(tensor._array) is not Traced:
-                continue
-            if isinstance(tensor, View):
-                self.snapshot.views.append(tensor)
-            else:
-                self.created[id(tensor)] = tensor, tensor._array
-        outputs: list[tuple[Traced, Traced | None]] = [
-            (node, None) for _, node in self.results if node is not None
+                fits = (now.shape, now.dtype) == (item.input.shape, item.input.dtype)
+                self.spoil("" if fits else "it changes the shape or dtype of a tensor")
+                outputs.append(
+                    Output(self.trace.lift(now), item.tensor, item.input if fits else None)
+                )
+        return outputs + [Output(tensor._array, tensor) for tensor in self._holders()]
+
+    def _holders(self) -> list[Tensor]:
+        """The other live tensors that hold traced arrays. Views are noted, to cut again."""
+        alive = {id(x): x for holder, _ in self.trace.holders if (x := holder()) is not None}
+        traced = [
+            x for key, x in alive.items() if key not in self.lifted and type(x._array) is Traced
         ]
-        for item, node in self.written:
-            fits = (node.shape, node.dtype) == (item.input.shape, item.input.dtype)
-            self.impure = self.impure or (
-                "" if fits else "it changes the shape or dtype of a tensor"
-            )
-            outputs.append((node, item.input if fits else None))
-        outputs += [(node, None) for _, node in self.created.values()]
-        self.order = sorted(range(len(outputs)), key=lambda i: outputs[i][0].number)
-        return Graph([outputs[i] for i in self.order], self.trace.checks)
+        for view in traced:
+            if isinstance(view, View) and not is_alias(view):
+                view._sever()
+        self.snapshot.views += [x for x in traced if isinstance(x, View)]
+        return [x for x in traced if not isinstance(x, View)]
+
+    def finish(self, arrays: Sequence[Array]) -> Any:
+        """Give every tensor its numbers, and return the function's result."""
+        for item in self.lifted.values():
+            ARRAY_SLOT.__set__(item.tensor, item.array)
+        plain = {}
+        for output, array in zip(self.outputs, arrays):
+            if output.holder is output.node:
+                plain[id(output.node)] = array[()] if not array.ndim else array
+            else:
+                _settle(output.holder, array)
+        self._refresh_views()
+        results = leaves(self.result)
+        if not any(type(x) in (Number, Traced) for x in results):
+            return self.result
+        return refill(
+            self.result, [x.value if type(x) is Number else plain.get(id(x), x) for x in results]
+        )
 
     def check_effects(self, args: list[Any], kwargs: dict[str, Any]) -> None:
         """After `finish`: decide whether the call did more than a replay would do."""
         if self.impure:
             return
-        changed = self.snapshot.first_change(args, kwargs)
+        checks, computed = self.snapshot.checks, {id(output.holder) for output in self.outputs}
+        if changed := checks.first_change(args, kwargs):
+            return self.spoil(f"it changes {changed}")
         for tensor, place in self.snapshot.tensors.values():
-            changed = changed or ("" if place.get() is tensor else place.label)
-        grads = [
-            item.tensor._grad for item in self.lifted.values() if item.tensor._grad is not item.grad
-        ]
-        new_grads = [id(grad) for grad in grads if grad is not None]
-        if len(self.created.keys() & new_grads) < len(new_grads):
-            changed = changed or "a .grad to a tensor that it does not compute"
-        self.impure = changed and f"it changes {changed}"
-        for tensor, place in self.snapshot.tensors.values():
-            had = self.lifted[id(tensor)].grad is not None
-            check = f"{place.source}._grad is {'not None' if had else 'None'}"
-            self.snapshot.checks[check] = f"whether {place.label} has a .grad"
+            before, now = self.lifted[id(tensor)].grad, tensor._grad
+            if place.get() is not tensor:
+                self.spoil(f"it changes {place.label}")
+            if (
+                now is not None
+                and now is not before
+                and (id(now) not in computed or id(now) in self.lifted)
+            ):
+                self.spoil(f"it sets {place.label}.grad to a tensor that it does not compute")
+            computed.discard(id(now) if now is not before else None)
+            had = f"{place.source}._grad is None"
+            if before is not None:
+                tracked = self.lifted[id(before)].node is not None
+                had = f"{place.source}._grad._node is {'not ' * tracked}None"
+            checks.add(f"whether {place.label} has a .grad", had)
 
-    def finish(self, outputs: Sequence[Array]) -> Any:
-        """Give every tensor its numbers, and return the function's result."""
-        arrays = iter([array for _, array in sorted(zip(self.order, outputs), key=lambda x: x[0])])
-        results = [
-            leaf if node is None else made(leaf, next(arrays)) for leaf, node in self.results
-        ]
-        self._restore_arrays()
-        for tensor in [item.tensor for item, _ in self.written] + [
-            t for t, _ in self.created.values()
-        ]:
-            tensor._array = next(arrays)
-            if tensor.grad_fn:
-                tensor._node = COMPILED
-        self._refresh_views()
-        return map_leaves(results.__getitem__, self.template)
+    def roll_back(self) -> None:
+        """Leave every tensor as it was. One made in the call gets its numbers from NumPy."""
+        made = self._holders()
+        for holder, before in reversed(self.trace.holders):
+            if (tensor := holder()) is not None and before is not None:
+                ARRAY_SLOT.__set__(tensor, before)
+        for item in self.lifted.values():
+            ARRAY_SLOT.__set__(item.tensor, item.array)
+            NODE_SLOT.__set__(item.tensor, item.node)
+            item.tensor._grad = item.grad
+        made = [tensor for tensor in made if type(tensor._array) is Traced]
+        with contextlib.suppress(Exception):  # the error that led here may come up again
+            for tensor, array in zip(made, self.trace.compute([x._array for x in made])):
+                _settle(tensor, np.array(array))
+            self._refresh_views()
 
     def _refresh_views(self) -> None:
         """Cut the views again now, while what they were cut from is sure to be alive."""
@@ -199,27 +237,19 @@ class Recording:
             if isinstance(view, View):
                 view._refresh()
 
-    def _restore_arrays(self) -> None:
-        for item in self.lifted.values():
-            ARRAY_SLOT.__set__(item.tensor, item.array)
-
-    def roll_back(self) -> None:
-        """Leave every tensor as it was before the call."""
-        for holder, before in reversed(self.trace.holders):
-            if (tensor := holder()) is not None and before is not None:
-                ARRAY_SLOT.__set__(tensor, before)
-        self._restore_arrays()
-        for item in self.lifted.values():
-            NODE_SLOT.__set__(item.tensor, item.node)
-            item.tensor._grad = item.grad
-        self._refresh_views()
+    def replace_stand_ins(self, places: Sequence[Place]) -> None:
+        """Where the body stored a stand-in for a number or an array, put the real thing."""
+        given = {id(stand_in): value for _, value, stand_in in self.swapped}
+        for place in places:
+            left = place.get()
+            if place.put and type(left) is Number:
+                place.put(left.value)
+            elif place.put and type(left) is Traced and left.trace is self.trace:
+                place.put(given[id(left)] if id(left) in given else self.trace.compute([left])[0])
 
 
-class Made(NamedTuple):
-    """A result that is a new Tensor."""
-
-    requires_grad: bool
-
-
-def made(leaf: Made | None, array: Array) -> Any:
-    return array if leaf is None else wrap(array, COMPILED if leaf.requires_grad else None)
+def _settle(tensor: Tensor, array: Array) -> None:
+    """Give a tensor its numbers. Its history, if that was traced, is of no further use."""
+    tensor._array, node = array, tensor.grad_fn
+    if node and any(type(value) in (Traced, tuple) for value in node.values):
+        tensor._node = COMPILED

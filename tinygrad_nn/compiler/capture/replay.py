@@ -13,14 +13,14 @@ import numpy as np
 
 from ...autograd.tensor import Tensor, wrap
 from ...autograd.views import View, release_views, root_of
-from ...trace import Traced
+from ...trace import Number, Traced
+from ...tree import leaves, map_leaves, refill
 from ..graph import Graph
 from ..native.memory import aligned
 from ..native.program import FIRST_INPUT, Program
-from .recording import COMPILED, Lifted, Recording
+from .recording import COMPILED, Output, Recording
 
 MISS = object()
-Replay = Callable[[Any, Any, int], Any]
 
 
 def _references_when_unshared() -> int:
@@ -33,177 +33,162 @@ def _references_when_unshared() -> int:
 _UNSHARED = _references_when_unshared()
 
 
-def replay_of(recording: Recording, graph: Graph, program: Program) -> Replay:
-    """`replay(args, kwargs, repeats)` gives the result, or MISS if a guard fails."""
+def replay_of(recording: Recording, graph: Graph, program: Program) -> Callable[..., Any]:
+    """`replay(args, kwargs, repeats)` gives the result, or MISS if a guard or a check fails."""
     return _Writer(recording, graph, program).function()
 
 
 class _Writer:
     def __init__(self, recording: Recording, graph: Graph, program: Program) -> None:
         self.recording, self.graph, self.program = recording, graph, program
-        self.snapshot, self.name = recording.snapshot, recording.snapshot.name
+        self.checks, self.name = recording.snapshot.checks, recording.snapshot.name
         self.table, self.run = program.bound()
         self.before: list[str] = []  # lines that may still miss, or that fill the table
         self.after: list[str] = []  # lines that follow a successful run
-        slots = [slot for _, slot in sorted(zip(recording.order, program.output_slots))]
-        self.output_slots = iter(slots)
+        self.made: dict[int, str] = {}  # the variable for each output, by the id of its holder
 
-    def function(self) -> Replay:
+    def function(self) -> Callable[..., Any]:
         recording, formulas = self.recording, self.recording.formulas
         self.guard_aliases()
         self.before += [f"release_views({x.source})" for x in recording.lifted.values() if x.heir]
-        inputs = self.bind_inputs()
-        results = [self.result(leaf, node) for leaf, node in recording.results]
-        for _ in recording.written:
-            next(self.output_slots)
-        self.bind_gradients()
+        self.bind_inputs()
+        self.bind_outputs()
+        result = self.result()
         lines = [
             "def replay(args, kwargs, repeats):",
             "    try:",
-            f"        if not ({' and '.join(self.snapshot.checks)}): return MISS",
+            f"        if not ({' and '.join(self.checks.labels)}): return MISS",
             *(f"        {name} = {expression}" for expression, name in formulas.names.items()),
             *(f"        if not ({condition}): return MISS" for condition in formulas.conditions),
             "    except Exception: return MISS",
             *(f"    {line}" for line in self.before),
-            f"    if run(repeats): fail([{', '.join(inputs)}])",
+            "    if run(repeats): return MISS",
             *(f"    {line}" for line in self.after),
-            f"    return {self.nesting(recording.template, results)}",
+            f"    return {result}",
         ]
         bound: dict[int, Callable[[], Any]] = dict.fromkeys(range(len(self.table)), lambda: None)
-        scope: dict[str, Any] = self.snapshot.scope | {
-            "MISS": MISS, "table": self.table, "run": self.run, "fail": self.program.fail,
-            "bound": bound, "references": sys.getrefcount, "wrap": wrap, "root_of": root_of,
-            "asarray": np.asarray, "empty": np.empty, "rebind": _rebinder(self.table, bound),
-            "aligned": aligned, "COMPILED": COMPILED, "release_views": release_views,
-        }  # fmt: skip
+        helpers: Any = aligned, np.asarray, np.empty, refill, release_views, root_of, wrap
+        scope = {**self.checks.scope, **{helper.__name__: helper for helper in helpers}}
+        scope |= {"MISS": MISS, "COMPILED": COMPILED, "references": sys.getrefcount}
+        scope |= {"table": self.table, "run": self.run, "bound": bound}
+        scope["rebind"] = _rebinder(self.table, bound)
         exec("\n".join(lines), scope)
-        replay: Replay = scope.pop("replay")
+        replay: Callable[..., Any] = scope.pop("replay")
         return replay
-
-    def guard_aliases(self) -> None:
-        """The graph treats its inputs as separate, so what it changes must not be passed in too."""
-        recording, checks = self.recording, self.snapshot.checks
-        places = self.snapshot.tensors.values()
-        passed = [place.source for _, place in places if place.passed]
-        changed = {id(item.tensor) for item, _ in recording.written}
-        changed |= {
-            key for key, item in recording.lifted.items() if item.tensor._grad is not item.grad
-        }
-        if any(place.passed and id(tensor) in changed for tensor, place in places):
-            captured = frozenset(id(tensor) for tensor, place in places if not place.passed)
-            roots = ", ".join(f"id(root_of({source}))" for source in passed)
-            checks[f"len({{{roots}}} - {self.name(captured)}) == {len(passed)}"] = (
-                "which arguments are the same"
-            )
-            for tensor, place in places:
-                if place.passed and id(tensor) in changed:
-                    checks[f"type({place.source}) is not {self.name(View)}"] = place.label
-        elif changed:
-            for source in passed:
-                checks[f"id(root_of({source})) not in {self.name(changed)}"] = (
-                    "which arguments are the same"
-                )
-
-    def bind_inputs(self) -> list[str]:
-        recording = self.recording
-        tensors = {item.input.number: item for item in recording.lifted.values()}
-        arrays = {
-            new.number: place.source for place, _, new in recording.swapped if type(new) is Traced
-        }
-        overwritten, names = set(self.graph.overwritten), []
-        scalars: dict[Any, Any] = {}
-        for i, node in enumerate(self.graph.inputs):
-            slot, local, item = FIRST_INPUT + i, f"a{i}", tensors.get(node.number)
-            if item and (i in overwritten or not _is_argument(item)):
-                self.bind_state(item.source, node, slot, local, i in overwritten)
-            elif item or node.number in arrays:
-                source = f"{item.source}._array" if item else arrays[node.number]
-                self.before += [
-                    f"{local} = asarray({source}, None, 'C')",
-                    f"table[{slot}] = id({local})",
-                ]
-            else:  # a constant, or a number that is worked out at each call
-                value, formula = (
-                    recording.trace.values[node.number],
-                    recording.formulas.inputs.get(node.number),
-                )
-                if formula and (formula, value.dtype) not in scalars:
-                    self.before.append(f"{self.name(value)}[()] = {formula}")
-                value = scalars.setdefault((formula, value.dtype), value) if formula else value
-                self.table[slot], local = id(value), self.name(value)
-            names.append(local)
-        return names
 
     def kind(self, node: Traced) -> str:
         return f"{node.shape}, {self.name(node.dtype)}"
 
-    def bind_state(self, tensor: str, node: Traced, slot: int, local: str, written: bool) -> None:
-        shared = f" or references({local}) != {_UNSHARED}" if written else ""
+    def guard_aliases(self) -> None:
+        """The graph treats its inputs as separate, so what it changes must not come in twice."""
+        lifted, places = self.recording.lifted, self.recording.snapshot.tensors
+        changed = {id(x.holder) for x in self.recording.outputs if x.replaces is not None}
+        grads = [f"id({lifted[key].source})" for key in changed - places.keys()]
+        changed |= {key for key, item in lifted.items() if item.tensor._grad is not item.grad}
+        passed = {key: place.source for key, (_, place) in places.items() if place.passed}
+        roots = [f"id(root_of({source}))" for source in passed.values()]
+        conditions = [
+            f"type({passed[key]}) is not {self.name(View)}" for key in changed & {*passed}
+        ]
+        if conditions or grads:
+            captured, distinct = self.name(places.keys() - passed.keys()), roots + grads
+            conditions.append(f"len({{{', '.join(distinct)}}} - {captured}) == {len(distinct)}")
+        elif changed:
+            conditions = [f"{root} not in {self.name(changed)}" for root in roots]
+        self.checks.add("which tensors are the same", *conditions)
+
+    def bind_inputs(self) -> None:
+        recording, places = self.recording, self.recording.snapshot.tensors
+        tensors = {item.input.number: item for item in recording.lifted.values()}
+        arrays = {x.number: place.source for place, _, x in recording.swapped if type(x) is Traced}
+        overwritten = set(self.graph.overwritten)
+        scalars: dict[Any, Any] = {}
+        for i, node in enumerate(self.graph.inputs):
+            slot, item = FIRST_INPUT + i, tensors.get(node.number)
+            passed = item and id(item.tensor) in places and places[id(item.tensor)][1].passed
+            if item and (i in overwritten or not passed):
+                self.bind_state(item.source, node, slot, i in overwritten)
+            elif item or node.number in arrays:
+                source = f"{item.source}._array" if item else arrays[node.number]
+                self.before.append(f"table[{slot}] = id(a{slot} := asarray({source}, None, 'C'))")
+            else:  # a constant, or a number that is worked out at each call
+                value = recording.trace.values[node.number]
+                if formula := recording.formulas.inputs.get(node.number):
+                    if (formula, value.dtype) not in scalars:
+                        self.before.append(f"{self.name(value)}[()] = {formula}")
+                    value = scalars.setdefault((formula, value.dtype), value)
+                self.keep(slot, value)
+
+    def keep(self, slot: int, array: Any) -> None:
+        self.table[slot] = id(array)
+        self.name(array)
+
+    def bind_state(self, tensor: str, node: Traced, slot: int, written: bool) -> None:
+        a = f"a{slot}"
+        shared = f" or references({a}) != {_UNSHARED}" if written else ""
         self.before += [
-            f"{local} = {tensor}._array",
-            f"if {local} is not bound[{slot}](){shared}:",
-            f"    del {local}",
-            f"    {local} = rebind({tensor}, {slot}, {self.kind(node)}, {written})",
-            f"    if {local} is None: return MISS",
+            f"{a} = {tensor}._array",
+            f"if {a} is not bound[{slot}](){shared}:",
+            f"    del {a}",
+            f"    {a} = rebind({tensor}, {slot}, {self.kind(node)}, {written})",
+            f"    if {a} is None: return MISS",
         ]
 
-    def result(self, leaf: Any, node: Traced | None) -> str:
-        if node is None:
-            item = self.recording.lifted.get(id(leaf))
-            return item.source if item else self.name(leaf)
-        slot = next(self.output_slots)
-        self.before += [
-            f"r{slot} = empty({self.kind(node)})",
-            f"table[{slot}] = id(r{slot})",
-        ]
-        return (
-            f"r{slot}"
-            if leaf is None
-            else f"wrap(r{slot}, {'COMPILED' if leaf.requires_grad else None})"
-        )
-
-    def bind_gradients(self) -> None:
-        """A new `.grad` takes over the old one's memory if nobody has kept that."""
-        owners = {}
-        for item in self.recording.lifted.values():
-            grad = item.tensor._grad
-            if grad is None and item.grad is not None:
+    def bind_outputs(self) -> None:
+        recording, owners = self.recording, {}
+        for item in recording.lifted.values():
+            if item.tensor._grad is None and item.grad is not None:
                 self.after.append(f"{item.source}._grad = None")
-            elif grad is not item.grad:
-                owners[id(grad)] = item
-        for key, (grad, node) in self.recording.created.items():
-            slot, kind = next(self.output_slots), self.kind(node)
-            if key not in owners:  # garbage that has not been collected yet
-                self.table[slot] = id(spare := np.empty(node.shape, node.dtype))
-                self.name(spare)
-                continue
-            g, item = f"g{slot}", owners[key]
-            self.before += [
-                f"{g} = {item.source}._grad",
-                f"if {g} is None or {g}._array is not bound[{slot}]()"
-                f" or references({g}) != {_UNSHARED} or references({g}._array) != 2:",
-                f"    {g} = wrap(aligned({kind}))",
-                f"    rebind({g}, {slot}, {kind}, False)",
-            ]
-            self.after += [
-                f"{item.source}._grad = {g}",
-                f"{g}._node = {'COMPILED' if grad.requires_grad else None}",
-            ]
+            elif item.tensor._grad is not item.grad:
+                owners[id(item.tensor._grad)] = item.source
+        returned = set(map(id, leaves(recording.result)))
+        for output, slot in zip(recording.outputs, self.program.output_slots):
+            key = id(output.holder)
+            if key in owners:
+                self.bind_gradient(output, slot, owners[key])
+            elif key in returned and output.replaces is None:
+                self.bind_result(output, slot)
+            elif output.replaces is None:  # garbage that has not been collected yet
+                self.keep(slot, np.empty(output.node.shape, output.node.dtype))
 
-    def nesting(self, template: Any, results: list[str]) -> str:
-        if type(template) is int:
-            return results[template]
-        if isinstance(template, dict):
-            items = ", ".join(
-                f"{self.name(k)}: {self.nesting(v, results)}" for k, v in template.items()
+    def bind_result(self, output: Output, slot: int) -> None:
+        r = self.made[id(output.holder)] = f"r{slot}"
+        self.before.append(f"table[{slot}] = id({r} := empty({self.kind(output.node)}))")
+        if output.holder is output.node:
+            self.after += [f"{r} = {r}[()]"] * (not output.node.ndim)
+        elif output.holder.grad_fn:
+            self.after.append(f"{r} = wrap({r}, COMPILED)")
+        else:
+            self.after.append(
+                f"{r} = wrap({r})" + ".requires_grad_()" * output.holder.requires_grad
             )
-            return f"{self.name(type(template))}({{{items}}})"
-        items = "".join(f"{self.nesting(item, results)}, " for item in template)
-        return f"{self.name(getattr(template, '_make', type(template)))}(({items}))"
 
+    def bind_gradient(self, output: Output, slot: int, owner: str) -> None:
+        """A new `.grad` takes over the old one's memory if nobody has kept that."""
+        g = self.made[id(output.holder)] = f"g{slot}"
+        self.before += [
+            f"{g} = {owner}._grad",
+            f"if {g} is None or {g}._array is not bound[{slot}]()"
+            f" or references({g}) != {_UNSHARED} or references({g}._array) != 2:",
+            f"    {g} = wrap(aligned({self.kind(output.node)}))",
+            f"    rebind({g}, {slot}, {self.kind(output.node)}, False)",
+        ]
+        history = "COMPILED" if output.holder.requires_grad else None
+        self.after.append(f"{owner}._grad, {g}._node = {g}, {history}")
 
-def _is_argument(item: Lifted) -> bool:
-    return item.source.startswith(("args", "kwargs")) and not item.source.endswith("._grad")
+    def result(self) -> str:
+        result, lifted = self.recording.result, self.recording.lifted
+
+        def source(leaf: Any) -> str:
+            if id(leaf) in lifted:  # taken now, in case it is a .grad that is about to be replaced
+                self.before.insert(0, f"k{id(leaf):x} = {lifted[id(leaf)].source}")
+                return f"k{id(leaf):x}"
+            return leaf.name if type(leaf) is Number else self.made.get(id(leaf)) or self.name(leaf)
+
+        sources = "".join(f"{source(leaf)}, " for leaf in leaves(result))
+        if not isinstance(result, tuple | list | dict):
+            return sources[:-2]
+        return f"refill({self.name(map_leaves(lambda _: None, result))}, ({sources}))"
 
 
 def _rebinder(table: Any, bound: dict[int, Callable[[], Any]]) -> Callable[..., Any]:

@@ -2,10 +2,11 @@
 
 import builtins
 import dis
-import enum
 import functools
+import re
 import sys
 import types
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,10 +56,11 @@ REFLECTION = {
     "methodcaller",
     "vars",
 }
-VALUES = (type(None), bool, int, float, complex, str, bytes, range, np.generic, np.dtype)
-CONSTANTS = (*VALUES, enum.Enum, types.EllipsisType, types.NotImplementedType, types.CodeType)
-CONTAINERS = {"object", "dict", "list", "tuple", "set", "frozenset", "deque", "OrderedDict"}
-CONTAINERS |= {"defaultdict", "SimpleNamespace", "Generic"}
+VALUES = (type(None), bool, int, float, complex, str, bytes, range, np.generic, np.dtype, PurePath)
+CONSTANTS = (*VALUES, types.EllipsisType, types.NotImplementedType, types.CodeType)
+_PLAIN = {"object", "dict", "list", "tuple", "set", "frozenset", "deque", "OrderedDict", "Enum"}
+_PLAIN |= {"defaultdict", "SimpleNamespace", "Namespace", "_AttributeHolder", "Generic", "ABC"}
+_HEAP_TYPE = 1 << 9
 
 
 def module_of(thing: Any) -> str:
@@ -80,6 +82,8 @@ def is_ours(thing: Any) -> bool:
 def is_pure(thing: Any) -> bool:
     """Whether a function or class is known to read nothing but what it is given or closes over."""
     module, name = module_of(thing), getattr(thing, "__name__", "")
+    if isinstance(thing, type) and issubclass(thing, BaseException):
+        return True
     if isinstance(thing, np.ufunc):
         return "vectorized" not in name
     if module == "builtins":
@@ -96,15 +100,29 @@ def is_foreign(thing: Any) -> bool:
     return module_of(thing).partition(".")[0] in _LIBRARIES
 
 
-def has_hidden_state(kind: type) -> bool:
-    """Whether a class is written in C, and is not a container that can be looked into."""
+def is_pure_routine(thing: Any) -> bool:
+    """Whether it is a pure function written in C, or one of NumPy's dispatching functions."""
+    native = isinstance(thing, types.BuiltinFunctionType | np.ufunc | type(np.sum))
+    return native and is_pure(thing)
+
+
+def is_plain(kind: type) -> bool:
+    """Whether it is a standard class that holds its items or attributes, and reads none itself."""
+    return kind.__name__ in _PLAIN and is_foreign(kind)
+
+
+def is_transparent(kind: type) -> bool:
+    """Whether all the state of an instance can be seen: none of its classes is written in C."""
     native = types.WrapperDescriptorType, types.MethodDescriptorType
-    if kind.__name__ in CONTAINERS and is_foreign(kind):
-        return False
-    members = vars(kind).values()
-    return not kind.__flags__ & 1 << 9 or any(
-        isinstance(member, native) and member.__objclass__ is kind for member in members
-    )
+
+    def in_python(base: type) -> bool:
+        methods = (x for x in vars(base).values() if isinstance(x, native))
+        return bool(base.__flags__ & _HEAP_TYPE) and all(
+            x.__objclass__ is not base for x in methods
+        )
+
+    known = is_plain(kind) or is_pure(kind) or not is_foreign(kind)
+    return known and all(is_plain(base) or in_python(base) for base in kind.__mro__)
 
 
 class Names(NamedTuple):
@@ -117,13 +135,14 @@ class Names(NamedTuple):
 def names_in(code: types.CodeType) -> Names:
     """What a piece of code, and the functions inside it, look up by name."""
     found: dict[str, None] = {}
-    attributes, imports = set(), False
+    attributes, imports = set[str](), False
     for instruction in dis.get_instructions(code):
         name, value = instruction.opname, instruction.argval
         if name.endswith(("_GLOBAL", "LOAD_NAME", "_GLOBALS")):
             found[value] = None
         elif name.endswith(("_ATTR", "_METHOD", "LOAD_CONST")) and isinstance(value, str):
-            attributes.add(value)  # a string may name an attribute too
+            # A string may name an attribute too, for getattr or in a format.
+            attributes |= {value, *(re.findall(r"\w+", value) if "{" in value else ())}
         imports |= name == "IMPORT_NAME"
         if name == "MATCH_CLASS":
             attributes.add("__dict__")

@@ -28,7 +28,7 @@ def dense(shape: Shape, dtype: DType, inner: int | None = None) -> Access:
 
 def filled(size: int, lanes: int) -> float:
     """The share of the lanes that an axis of this size keeps busy."""
-    return size / (math.ceil(size / lanes) * lanes)
+    return size / (max(math.ceil(size / lanes), 1) * lanes)
 
 
 def innermost(shape: Shape) -> int | None:

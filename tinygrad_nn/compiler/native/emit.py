@@ -7,9 +7,10 @@ for each task, and each tile of the outer loops:
     store the accumulators, and run the other stages, at each point
 """
 
+import contextlib
 import itertools
 import math
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from ..loops.ir import Access, Apply, Buffer, Constant, Expr, Stage
 from ..loops.layout import varies
 from ..loops.tile import Loop, Nest
 from .builder import Function, Value, i64, literal, vector
+from .llvm import X86
 from .vectors import Vectors, stored_type
 
 DATA_OFFSET = object.__basicsize__  # of the data pointer in an ndarray, by NumPy's stable ABI
@@ -45,7 +47,7 @@ class Emitter:
     (buffer, offset) in `self.arguments`, so that equal nests over other arrays share their code.
     """
 
-    def __init__(self, nest: Nest, unstored: Container[Buffer]) -> None:
+    def __init__(self, nest: Nest, unstored: Container[Buffer], updates: bool) -> None:
         self.nest, self.head, self.unstored = nest, nest.stages[0], unstored
         self.f = f = self.function = Function("void", "ptr", "ptr", "i64", "i64")
         self.reductions = [stage for stage in nest.stages if stage.reduce]
@@ -59,10 +61,11 @@ class Emitter:
             data = f.load("ptr", f.at(array, "i8", DATA_OFFSET))
             bases[argument] = f.at(data, "i8", f.word(arguments, 2 * i + 1))
         place = Place(tuple(nest.tile), {key: bases[key[:2]] for key in self.accesses}, {})
-        if nest.shared:
-            f.loop(first, last, lambda task, _: self.decode(task, nest.shared, place))
-        else:
-            self.outer(nest.outer, place)
+        with _flushing_to_zero(f, updates):
+            if nest.shared:
+                f.loop(first, last, lambda task, _: self.decode(task, nest.shared, place))
+            else:
+                self.outer(nest.outer, place)
         f.do("ret void")
 
     # The loops
@@ -303,3 +306,17 @@ class Body:
         self.known[self.identity(target, point)] = value  # later stages take it from the register
         if target.buffer not in self.unstored:
             self.vectors.store(value, target.dtype, *self.locate(target, point))
+
+
+@contextlib.contextmanager
+def _flushing_to_zero(f: Function, wanted: bool) -> Iterator[None]:
+    """Inside, subnormal results are 0, so that decaying state does not slow an x86 processor."""
+    if not (wanted and X86):
+        yield
+        return
+    saved, changed = f.let("ptr", "alloca i32"), f.let("ptr", "alloca i32")
+    f.call("void", "llvm.x86.sse.stmxcsr", saved)
+    f.store(f.op("or", f.load("i32", saved), 0x8000), changed)
+    f.call("void", "llvm.x86.sse.ldmxcsr", changed)
+    yield
+    f.call("void", "llvm.x86.sse.ldmxcsr", saved)

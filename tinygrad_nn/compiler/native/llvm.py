@@ -13,6 +13,7 @@ from .builder import Function
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 TRIPLE = llvm.get_process_triple()
+X86 = TRIPLE.startswith("x86")
 
 
 def _engine(text: str, cpu: str = "", features: str = "") -> Any:
@@ -35,7 +36,7 @@ def host() -> Machine:
     features = llvm.get_host_cpu_features()
     wide = features.get("avx512f") and features.get("avx512vl")
     vector_bytes = 64 if wide else 32 if features.get("avx") else 16
-    registers = 16 if TRIPLE.startswith("x86") and not wide else 32
+    registers = 16 if X86 and not wide else 32
     library = frozenset(name for name, symbol in LIBRARY.items() if is_linked(symbol))
     return Machine(llvm.get_host_cpu_name(), features.flatten(), vector_bytes, registers, library)
 

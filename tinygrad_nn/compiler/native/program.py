@@ -4,7 +4,7 @@ import collections
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,72 +20,52 @@ from .builder import Function
 from .emit import Emitter
 from .runtime import runtime
 
-assert FAILED == 0
-FIRST_INPUT = 1  # a table holds the failure byte, then the inputs, the outputs and the scratch
+FIRST_INPUT = (
+    FAILED + 1
+)  # a table holds the failure byte, then the inputs, the outputs and the scratch
 
 
 class Program:
     """Kernels find their arrays in a table of `id`s, which leaves the reference counts alone."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, machine = graph, llvm.host()
-        lowering = Lowering(graph.nodes, graph.outputs, machine)
-        slots = itertools.count(FIRST_INPUT)
-        for buffer in lowering.inputs:
-            buffer.slot = next(slots)
-        self.output_slots: list[Any] = []
-        overwrites = []
-        for buffer, old in zip(lowering.outputs, graph.overwritten):
-            if old is None:
-                buffer.slot = next(slots)
-            else:
-                overwrites.append((buffer, lowering.inputs[old]))
-            self.output_slots.append(buffer.slot if old is None else FIRST_INPUT + old)
-        kernels = fused(lowering.stages, overwrites)
+        self.graph, self.machine = graph, llvm.host()
+        lowering = Lowering(graph.nodes, graph.outputs, self.machine)
+        pairs = list(zip(lowering.outputs, graph.overwritten))
+        given = lowering.inputs + [buffer for buffer, old in pairs if old is None]
+        for slot, buffer in enumerate(given, FIRST_INPUT):
+            buffer.slot = slot
+        self.output_slots: list[Any] = [b.slot if i is None else given[i].slot for b, i in pairs]
+        self.state = {buffer for buffer, old in pairs if old is not None}
+        kernels = fused(lowering.stages, [(b, given[i]) for b, i in pairs if i is not None])
 
         uses = [_scratch_of(kernel) for kernel in kernels]
-        counts = collections.Counter(buffer for buffers in uses for buffer in buffers)
-        unstored = {
-            b
-            for k, buffers in zip(kernels, uses)
-            for b in buffers
-            if counts[b] == 1 and isinstance(k[0], Stage) and not b.zeroed and _passed_on(k, b)
-        }
+        counts = collections.Counter(itertools.chain(*uses))
+        self.unstored = {b for kernel in kernels for b in _passed_on(kernel) if counts[b] == 1}
         self.scratch = memory.scratch(
-            [[b for b in buffers if b not in unstored] for buffers in uses]
+            [[b for b in used if b not in self.unstored] for used in uses]
         )
-        self.failed = np.zeros(1, bool)
-        self.arrays: list[Array] = (
-            [self.failed] + [None] * (next(slots) - 1) + [*self.scratch.values()]
-        )
-        places = {b: len(self.arrays) - len(self.scratch) + i for i, b in enumerate(self.scratch)}
+        self.arrays = [np.zeros(1, bool), *[None] * len(given), *self.scratch.values()]
+        self.places = {b: slot for slot, b in enumerate(self.scratch, FIRST_INPUT + len(given))}
 
-        functions: dict[str, tuple[str, Function]] = {}
-        jobs: list[Any] = []
-        for kernel in kernels:
-            if isinstance(kernel[0], Call):
-                jobs.append(kernel[0])
-                continue
-            nest = nest_of([stage for stage in kernel if isinstance(stage, Stage)], machine)
-            emitter = Emitter(nest, unstored)
-            name, _ = functions.setdefault(emitter.f.text(""), (f"k{len(functions)}", emitter.f))
-            arguments = [
-                (places.get(b, b.slot), at * b.dtype.itemsize) for b, at in emitter.arguments
-            ]
-            jobs.append((name, np.array(arguments, np.int64), nest.tasks, nest.chunks))
-        self.code = llvm.Code(dict(functions.values()), machine)
-        self.jobs, self.kernels = jobs, kernels
-        self.threaded = any(job[3] > 1 for job in jobs if not isinstance(job, Call))
+        functions: dict[str, tuple[str, Function]] = {}  # by their text: equal kernels share code
+        self.jobs = [k[0] if isinstance(k[0], Call) else self._job(k, functions) for k in kernels]
+        self.code = llvm.Code(dict(functions.values()), self.machine)
+        self.threaded = any(isinstance(job, _Job) and job.chunks > 1 for job in self.jobs)
         self.segments: list[Any] = []  # arrays of native jobs, and the calls to NumPy between them
-        for native, group in itertools.groupby(jobs, lambda job: not isinstance(job, Call)):
-            if native:
-                rows = [
-                    (self.code.address(name), args.ctypes.data, *rest)
-                    for name, args, *rest in group
-                ]
-                self.segments.append(np.array(rows, np.int64))
-            else:
-                self.segments += group
+        for native, group in itertools.groupby(self.jobs, lambda job: isinstance(job, _Job)):
+            jobs: list[Any] = list(group)
+            self.segments += [np.array([job.words(self.code) for job in jobs])] if native else jobs
+
+    def _job(self, kernel: Kernel, functions: dict[str, tuple[str, Function]]) -> "_Job":
+        nest = nest_of([stage for stage in kernel if isinstance(stage, Stage)], self.machine)
+        updates = any(x.target.buffer in self.state and x.target.dtype.kind == "f" for x in kernel)
+        emitter = Emitter(nest, self.unstored, updates)
+        name, _ = functions.setdefault(emitter.f.text(""), (f"k{len(functions)}", emitter.f))
+        places = [
+            (self.places.get(b, b.slot), at * b.dtype.itemsize) for b, at in emitter.arguments
+        ]
+        return _Job(name, np.array(places, np.int64), nest.tasks, nest.chunks)
 
     def bound(self) -> tuple[Any, Callable[[int], Any]]:
         """A table for the ids of inputs and outputs, and `run(repeats)`, true on failure."""
@@ -123,13 +103,6 @@ class Program:
         if result is not None:
             self.scratch[step.target.buffer].reshape(step.node.shape)[...] = result
 
-    def fail(self, inputs: Sequence[Array]) -> NoReturn:
-        """A check failed before anything was overwritten. NumPy now raises the error itself."""
-        self.graph(inputs)
-        raise RuntimeError(
-            "a check failed in compiled code, on a value within rounding of its limit"
-        )
-
     def __call__(self, inputs: Sequence[Array]) -> list[Array]:
         """The outputs, as new arrays."""
         table, run = self.bound()
@@ -141,7 +114,8 @@ class Program:
         for slot, array in arrays.items():
             table[slot] = id(array)
         if run(1):
-            self.fail(inputs)
+            self.graph(inputs)  # a check failed: NumPy now raises the error itself
+            raise RuntimeError("a check failed in compiled code, on a value very near its limit")
         return [arrays[slot] for slot in self.output_slots]
 
 
@@ -150,6 +124,20 @@ def _scratch_of(kernel: Kernel) -> list[Buffer]:
     return list(dict.fromkeys(buffer for buffer in touched if buffer.slot is None))
 
 
-def _passed_on(kernel: Kernel, buffer: Buffer) -> bool:
-    """Whether the kernel only hands this buffer from one of its stages to another."""
-    return any(isinstance(s, Stage) and s.target.buffer is buffer and not s.adds for s in kernel)
+def _passed_on(kernel: Kernel) -> list[Buffer]:
+    """What a kernel writes whole, and so can hand from stage to stage in registers."""
+    return [
+        x.target.buffer
+        for x in kernel
+        if isinstance(x, Stage) and not (x.adds or x.target.buffer.zeroed)
+    ]
+
+
+class _Job(NamedTuple):
+    kernel: str
+    arguments: Array
+    tasks: int
+    chunks: int
+
+    def words(self, code: llvm.Code) -> tuple[int, ...]:
+        return code.address(self.kernel), self.arguments.ctypes.data, self.tasks, self.chunks

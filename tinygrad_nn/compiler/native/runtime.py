@@ -4,12 +4,10 @@ The caller offers a kernel's chunks, takes them from the front while helpers tak
 back, and then waits only for those that were taken. A helper that gets no core delays nobody.
 """
 
-import contextlib
 import ctypes
 import functools
 import os
 import threading
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -17,14 +15,13 @@ from .. import cores
 from ..loops.lower import FAILED
 from .builder import Function, Value, i64
 from .emit import DATA_OFFSET
-from .llvm import TRIPLE, Code, host, is_linked
+from .llvm import X86, Code, host, is_linked
 
 JOB_WORDS = 4
 KERNEL, ARGUMENTS, TASKS, CHUNKS = range(JOB_WORDS)
 # The words of the board that the threads share, spaced to give each counter a cache line.
 _OFFERED, _JOB, _TABLE, _BACK, _DONE, _RUNNING = 0, 1, 2, 3, 16, 32
 _SPINS, _PATIENCE, _FOREVER = 2000, 3000, 1 << 62  # idle turns before yielding, and before sleep
-_X86 = TRIPLE.startswith("x86")
 
 
 def _atomic(f: Function, operation: str, board: Value, word: int, value: int | Value) -> Value:
@@ -51,25 +48,11 @@ def _run_chunk(f: Function, job: Value, table: Value, chunk: Value) -> None:
 
 
 def _idle(f: Function, turn: Value) -> None:
-    if _X86:
+    if X86:
         f.call("void", "llvm.x86.sse2.pause")
     for name in filter(is_linked, ("sched_yield", "SwitchToThread")):
         with f.when(f.compare("sgt", turn, _SPINS)):
             f.call("i32", name)
-
-
-@contextlib.contextmanager
-def _flushing_to_zero(f: Function) -> Iterator[None]:
-    """Inside, subnormal results are 0. They would be slow on many x86 processors."""
-    if not _X86:
-        yield
-        return
-    saved, changed = f.let("ptr", "alloca i32"), f.let("ptr", "alloca i32")
-    f.call("void", "llvm.x86.sse.stmxcsr", saved)
-    f.store(f.op("or", f.load("i32", saved), 0x8000), changed)
-    f.call("void", "llvm.x86.sse.ldmxcsr", changed)
-    yield
-    f.call("void", "llvm.x86.sse.ldmxcsr", saved)
 
 
 def _share() -> Function:
@@ -125,10 +108,9 @@ def _run() -> Function:
             job = f.at(jobs, "i64", f.op("mul", number, JOB_WORDS))
             f.call("void", Value("ptr", "@share"), job, table, board)
 
-    with _flushing_to_zero(f):
-        _post(f, board, _RUNNING, 1)
-        f.loop(0, f.word(f.parameters[0], 4), once)
-        _post(f, board, _RUNNING, 0)
+    _post(f, board, _RUNNING, 1)
+    f.loop(0, f.word(f.parameters[0], 4), once)
+    _post(f, board, _RUNNING, 0)
     f.do(f"ret {f.load('i8', failed)}")
     return f
 
@@ -152,10 +134,9 @@ def _help() -> Function:
         _idle(f, idle)
         return [f.select(offered, i64(0), f.op("add", idle, 1))]
 
-    with _flushing_to_zero(f):
-        f.loop(0, _FOREVER, turn, [i64(0)])
-        f.do("br label %tired")
-        f.enter("tired")
+    f.loop(0, _FOREVER, turn, [i64(0)])
+    f.do("br label %tired")
+    f.enter("tired")
     f.do("ret void")
     return f
 
