@@ -73,7 +73,7 @@ def assert_compiles_right(function, arrays, tolerance):
         assert_close(result, right, tolerance)
 
 
-@pytest.mark.parametrize("name", [name for name in ALL if name != "mask"])
+@pytest.mark.parametrize("name", ALL)
 @settings(max_examples=settings().max_examples // 12)
 @given(data=st.data())
 def test_every_operation_and_its_gradient(name, data):

@@ -437,6 +437,12 @@ def test_numpy_arguments_may_be_read_and_kept(run):
         yield function(np.random.randint(3, size=4)), list(kept)
 
 
+@scenario
+def test_shapes_that_depend_on_the_numbers(run):
+    function = run.prepare(lambda x, y: (x[x > 0].mean(), tn.bincount(y), (y == 1).nonzero()))
+    yield [function(*run.batch()) for _ in range(12)]
+
+
 def test_underflow_is_as_in_eager_code():
     assert_close(tn.compile(lambda x: x.softmax(0).log())(tn.tensor([0.0, 95.0])), [-95, 0], 1e-3)
 
@@ -481,9 +487,7 @@ def test_stats_say_why_the_body_ran():
     assert "calls" in counting.stats.reason
 
 
-@pytest.mark.parametrize(
-    "read", [lambda x: x.item(), lambda x: 1 if x > 0 else 2, lambda x: x[None][x[None] > 0], print]
-)
+@pytest.mark.parametrize("read", [lambda x: x.item(), lambda x: 1 if x > 0 else 2, print])
 def test_reading_a_value_names_the_line_and_changes_nothing(read):
     run = Run(lambda f: f)
     before = run.model.state_dict()

@@ -115,15 +115,14 @@ def test_rules_agree_on_arrays_tensors_and_traced_arrays(name, data):
     on_arrays = gradients(tn, case, xs, upstream)
     for g, expected in zip(gradients(tn, case, xs, upstream, create_graph=True), on_arrays):
         assert_close(g, expected, 1e-12)
-    if "mask" not in name:  # the shape of x[mask] depends on the numbers
-        traced = [wrap(trace.input(array)).requires_grad_() for array in arrays]
-        found = [
-            trace.lift(g._array)
-            for g in gradients(tn, case, traced, wrap(trace.lift(upstream.numpy())))
-        ]
-        values = evaluate(trace.nodes, dict(trace.values))
-        for g, expected in zip(found, on_arrays):
-            assert_close(values[g.number], expected, 1e-12)
+    traced = [wrap(trace.input(array)).requires_grad_() for array in arrays]
+    found = [
+        trace.lift(g._array)
+        for g in gradients(tn, case, traced, wrap(trace.lift(upstream.numpy())))
+    ]
+    values = evaluate(trace.nodes, dict(trace.values))
+    for g, expected in zip(found, on_arrays):
+        assert_close(values[g.number], expected, 1e-12)
 
 
 def test_the_table_reaches_every_primitive(monkeypatch):

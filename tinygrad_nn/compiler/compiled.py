@@ -123,7 +123,8 @@ class Compiled:
         recording = Recording(snapshot)
         try:
             graph = recording.record(self.function, args, kwargs)
-            program, self._light = self._program_for(graph), graph.light
+            once = bool(recording.trace.spoiled)  # such a graph may never come again
+            program, self._light = None if once else self._program_for(graph), once or graph.light
             inputs = [recording.trace.values[x.number] for x in graph.inputs]
             result = recording.finish((program or graph)(inputs))
         except BaseException:

@@ -114,7 +114,9 @@ def linspace(start: float, end: float, steps: int, **options: Any) -> Tensor:
 
 def bincount(x: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each integer occurs, or the sum of its weights."""
-    counts = np.bincount(np.asarray(x), None if weights is None else np.asarray(weights), minlength)
+    if weights is not None and weights.requires_grad:
+        raise RuntimeError("bincount has no gradient: detach() the weights")
+    counts = np.bincount(array_from(x), None if weights is None else array_from(weights), minlength)
     return created(counts, int64 if weights is None else weights.dtype)
 
 
@@ -142,7 +144,7 @@ method(numel, "nelement")
 @method
 def nonzero(x: Tensor) -> Tensor:
     """One row for the position of each element that is not 0."""
-    return wrap(np.argwhere(x.numpy()))
+    return wrap(np.argwhere(x._array))
 
 
 @method

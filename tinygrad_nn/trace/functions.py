@@ -150,10 +150,14 @@ def _contract(trace: Trace, a: Any, b: Any, *, spec: str) -> Traced:
     )
 
 
+def _masks_read(trace: Trace, index: Index) -> Index:
+    return tuple(trace.peek(x) if type(x) is Traced and x.dtype == bool else x for x in index)
+
+
 def _standard_index(trace: Trace, index: Index, shape: Shape) -> Index:
     """The index with each array as traced int64 positions, which are checked to be in range."""
     parts: list[Any] = []
-    for part in index:
+    for part in _masks_read(trace, index):
         if isinstance(part, _ARRAY_LIKE):
             part = part if type(part) is Traced else np.asarray(part)
             if part.dtype == bool and not part.ndim:
@@ -183,7 +187,8 @@ def _picked_shape(x: Array, index: Index) -> Shape:
 
 
 def _gather(trace: Trace, x: Any, *, index: Index) -> Traced:
-    if any(type(part) is np.ndarray and part.dtype == bool for part in index):
+    if any(map(arrays.is_mask, index)):
+        index = _masks_read(trace, index)
         _picked_shape(x, index)  # for NumPy's error if a mask has the wrong shape
     x, index = trace.lift(x), _standard_index(trace, index, x.shape)
     return trace.record(arrays.gather, (x,), {"index": index}, _picked_shape(x, index), x.dtype)
@@ -292,7 +297,7 @@ def _tried(trace: Trace, function: Any, args: Sequence[Any], options: dict[str, 
     args = substituted(args, trace.lift)
     options = {name: substituted(value, trace.lift) for name, value in options.items()}
     if function in _SHAPED_BY_NUMBERS:
-        return function(*substituted(args, trace.read), **options)
+        return function(*substituted(args, lambda x: trace.peek(trace.lift(x))), **options)
     if hasattr(trial, "shape"):
         return trace.record(Other(function), args, options, trial.shape, trial.dtype)
     parts = [

@@ -84,7 +84,11 @@ class Trace:
         """The numbers of a node that depends on no tensor, only on NumPy arrays and constants."""
         if self.thread is None or not self._hidden.isdisjoint(x.number for x in needed([node])):
             node.unreadable()
-        self.spoiled = self.spoiled or "it reads the numbers of a NumPy argument"
+        return self.peek(node, "it reads the numbers of a NumPy argument")
+
+    def peek(self, node: "Traced", reason: str = "a shape in it depends on the numbers") -> Array:
+        """The numbers of any node. The trace then holds for this run alone."""
+        self.spoiled = self.spoiled or reason
         return np.broadcast_to(self.compute([node])[0], node.shape)  # read-only
 
     def close(self) -> None:
@@ -207,7 +211,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         raise TraceError(
             f"this line reads a value that tn.compile does not know yet.\n  {users_line()}\n"
             "Return the tensor and read it outside the compiled function. To choose between "
-            "values, use tn.where in place of `if` or a boolean index."
+            "values, use tn.where in place of `if`."
         )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

@@ -126,6 +126,8 @@ class Recording:
 
     def _results(self) -> list[Output]:
         outputs = []
+        if isinstance(self.result, list | dict) and self.snapshot.checks.knows(self.result):
+            self.spoil("it returns a container that it did not make")
         for leaf in leaves(self.result):
             if type(leaf) is Traced:
                 outputs.append(Output(leaf, leaf))

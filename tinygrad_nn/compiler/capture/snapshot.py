@@ -46,6 +46,9 @@ class Checks:
         self.scope[f"o{id(value):x}"] = value
         return f"o{id(value):x}"
 
+    def knows(self, value: Any) -> bool:
+        return f"o{id(value):x}" in self.scope
+
     def add(self, label: str, *conditions: str) -> None:
         self.labels |= dict.fromkeys(conditions, label)
 

@@ -84,6 +84,8 @@ class Walk(Snapshot):
         elif isinstance(value, type):
             self._class(value, label, instantiated=True)
         elif type(value) is np.ndarray and value.nbytes <= _LARGEST_COMPARED and value.dtype != "O":
+            if any(np.may_share_memory(value, place.get()) for place in self.arrays):
+                self.refuse(f"{label}, both as an argument and by name")
             contents = f"{source}.tobytes() == {self.name(value.tobytes())}"
             self.checks.add(label, self.fits(source, value), contents)
         elif (parts := _parts_of(value)) is not None:
