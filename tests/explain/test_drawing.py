@@ -18,7 +18,7 @@ def test_it_shows_names_shapes_values_and_gradients(tmp_path, after_backward):
         loss.backward()
     tn.draw(loss, tmp_path / "graph.dot")
     source = (tmp_path / "graph.dot").read_text("utf-8")
-    assert r"w\n2\nvalue [2 3]\ngrad [4 6]" in source
+    assert r"w\nshape (2,)\nvalue [2 3]\ngrad [4 6]" in source
     assert r"C = sum\nvalue 13\ngrad 1" in source
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..arrays import Array
-from .digits import Digits, is_label
+from .digits import Digits
 from .files import FilePath, opened
 
 PIXELS = 784
@@ -16,7 +16,7 @@ _SEPARATORS = ";\t|, "  # in a tie the first wins: beside any other, a comma is 
 _PADDING = _SEPARATORS + '"\r\n'
 _LABEL = re.compile(r"label|class|target|digit|^y$", re.IGNORECASE)
 _ROW_NUMBER = re.compile(r"unnamed.*|index|(image.?)?id", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 
 Line = tuple[int, str]  # its number in the file, and its text
 
@@ -28,8 +28,14 @@ def read_digits(path: FilePath) -> Digits:
         lines = ((number, line) for number, line in enumerate(text, 1) if line.strip(_PADDING))
         try:
             names, first = _heading(lines)
-            table = _table(itertools.chain([first], lines), _separator(first[1]))
-            pixels, labels = _columns(table, names)
+            separator = _separator(first[1])
+            width = len(_fields(first[1], separator))
+            if not names and width not in (PIXELS, PIXELS + 1):
+                raise ValueError(f"line {first[0]} has {width} values, not 784 or 785")
+            names = names[1:] if len(names) > width and names[0] == "index" else names  # a margin
+            columns, named = _columns(names, width)
+            table = _table(itertools.chain([first], lines), separator, width, columns)
+            pixels, labels = (table[:, 1:], table[:, 0]) if named else _told_apart(table)
         except UnicodeDecodeError:
             raise ValueError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
         except ValueError as error:
@@ -65,77 +71,72 @@ def _heading(lines: Iterator[Line]) -> tuple[list[str], Line]:
         if not counting and 2 * len(numbers) > len(fields) and (len(fields) > 3 or names):
             return names, (number, line)
         if len(fields) >= PIXELS:
-            names = fields
+            # pandas and R leave the column of row numbers without a name
+            names = ["index", *fields] if line.lstrip('"')[0] in _SEPARATORS[:-1] else fields
     raise ValueError(f"found no row of {PIXELS} or {PIXELS + 1} numbers")
 
 
-def _table(lines: Iterator[Line], separator: str) -> Array:
-    """The rows as one array, read a block at a time."""
-    blocks: list[Array] = []
-    width = 0
+def _columns(names: list[str], width: int) -> tuple[list[int], bool]:
+    """The columns to read, in order, and whether the header says that the first holds labels."""
+    if not names:
+        return list(range(width)), False
+    if len(names) != width:
+        raise ValueError(f"the header has {len(names)} names, but the rows have {width} values")
+    columns = [i for i, name in enumerate(names) if not _ROW_NUMBER.fullmatch(name)]
+    label = [i for i in columns if _LABEL.search(names[i])]
+    label = label if len(label) == 1 else []
+    pixels = [i for i in columns if i not in label]
+    numbered = {tuple(map(int, re.findall(r"\d+", names[i]))): i for i in pixels}
+    numbered.pop((), None)
+    if len(numbered) == PIXELS:  # names such as pixel7 or 3x14 give the order
+        others = sorted(set(pixels) - set(numbered.values()))
+        label, pixels = label or others, [numbered[key] for key in sorted(numbered)]
+    if len(label) > 1 or len(pixels) not in (PIXELS, PIXELS + (not label)):
+        raise ValueError(f"expected 784 pixels and at most a 'label', not these {width} columns")
+    return label + pixels, bool(label)
+
+
+def _table(lines: Iterator[Line], separator: str, width: int, columns: list[int]) -> Array:
+    """Some columns of the rows, as one array. It is read a block at a time."""
+    blocks, delimiter = [], separator.strip(" ") or None
     while block := list(itertools.islice(lines, 1024)):
-        width = width or len(_fields(block[0][1], separator))
-        if not PIXELS <= width <= PIXELS + 2:
-            raise ValueError(f"line {block[0][0]} has {width} values, not {PIXELS} or {PIXELS + 1}")
         rows = [line.strip(_PADDING).replace('"', "") for _, line in block]
         rows = rows if separator == "," else [row.replace(",", ".") for row in rows]
         try:
-            values = np.loadtxt(rows, np.float32, None, separator.strip(" ") or None, ndmin=2)
-            if values.shape[1] != width or not np.isfinite(values).all():
-                raise ValueError(
-                    f"lines {block[0][0]} to {block[-1][0]} hold a number out of range"
-                )
+            blocks.append(np.loadtxt(rows, np.float32, None, delimiter, usecols=columns, ndmin=2))
+            widths = {row.count(delimiter) + 1 if delimiter else len(row.split()) for row in rows}
+            if widths != {width} or not np.isfinite(blocks[-1]).all():
+                raise ValueError(f"lines {block[0][0]} to {block[-1][0]} hold an unreadable value")
         except ValueError:
             for line in block:
-                _check_row(line, separator, width)
+                _check_row(line, separator, width, columns)
             raise
-        blocks.append(values)
     return np.concatenate(blocks)
 
 
-def _check_row(line: Line, separator: str, width: int) -> None:
-    fields = _fields(line[1], separator)
+def _check_row(line: Line, separator: str, width: int, columns: list[int]) -> None:
+    number, fields = line[0], _fields(line[1], separator)
     if len(fields) != width:
-        raise ValueError(f"line {line[0]} has {len(fields)} values, but the first row has {width}")
-    for column, field in enumerate(fields, 1):
-        if not _NUMBER.fullmatch(field):
-            raise ValueError(f"line {line[0]}, column {column}: {field[:40]!r} is not a number")
+        raise ValueError(f"line {number} has {len(fields)} values, but the first row has {width}")
+    for i in columns:
+        if not _NUMBER.fullmatch(fields[i]):
+            raise ValueError(f"line {number}, column {i + 1}: {fields[i][:40]!r} is not a number")
 
 
-def _columns(table: Array, names: list[str]) -> tuple[Array, Array | None]:
-    """Tell the pixels from the labels, by the header or else by the values."""
-    if len(names) == table.shape[1] - 1:  # row numbers, in a column without a name
-        if (np.diff(np.sort(table[:, 0])) <= 0).any():
-            raise ValueError(f"the header has {len(names)} names, but the rows have one more value")
-        table = table[:, 1:]
-    if names and len(names) != table.shape[1]:
-        raise ValueError(
-            f"the header has {len(names)} names, but rows have {table.shape[1]} values"
-        )
-    if names and _ROW_NUMBER.fullmatch(names[0]):
-        table, names = table[:, 1:], names[1:]
-    named = [i for i, name in enumerate(names) if _LABEL.search(name)]
-    named = named if len(named) == 1 else []
-    if table.shape[1] == PIXELS and not named:
-        return table, None
-    if table.shape[1] != PIXELS + 1:
-        raise ValueError(
-            f"expected {PIXELS} pixels and at most a label, not {table.shape[1]} columns"
-        )
-    column = named[0] if named else _label_column(table)
-    return np.delete(table, column, 1), table[:, column]
-
-
-def _label_column(table: Array) -> int:
-    """The first or the last. The other is a corner pixel, which is nearly always 0."""
+def _told_apart(table: Array) -> tuple[Array, Array | None]:
+    """(pixels, labels) by the values. Unlike a label, a corner pixel is nearly always 0."""
     first, last = (
-        np.count_nonzero(column) if (is_label(column) & (column <= 9)).all() else -1
+        np.count_nonzero(column) if np.isin(column, range(10)).all() else -1
         for column in (table[:, 0], table[:, -1])
     )
+    if table.shape[1] == PIXELS:
+        if first > len(table) / 2 and table[:, 0].max() > 1:
+            raise ValueError("the first of 784 columns looks like labels, so a pixel is missing")
+        return table, None
     if first >= 0 and first >= 4 * last:
-        return 0
-    if last > 0 and first >= 0 and last >= 4 * first:
-        return PIXELS
+        return table[:, 1:], table[:, 0]
+    if first >= 0 and last >= 4 * first:
+        return table[:, :-1], table[:, -1]
     raise ValueError(
         "cannot tell whether the first or the last column holds labels from 0 to 9: add a header "
         "row that calls one of them 'label'"

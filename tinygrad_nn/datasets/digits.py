@@ -29,11 +29,7 @@ class Digits(TensorDataset):
                 raise ValueError(
                     f"{source}: {len(pixels)} images, but labels of shape {labels.shape}"
                 )
-            if len(wrong := labels[~is_label(labels)]):
+            if len(wrong := labels[~np.isin(labels, range(256))]):
                 raise ValueError(f"{source}: the label {wrong[0]} is not a class number")
             self.labels = wrap(labels.astype(np.int64))
         super().__init__(*(x for x in (self.images, self.labels) if x is not None))
-
-
-def is_label(values: Array) -> Array:
-    return (values >= 0) & (values <= 255) & (values == np.floor(values))

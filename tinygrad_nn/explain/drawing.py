@@ -102,7 +102,7 @@ def _label(x: Quantity, gradients: dict[Node, Array]) -> list[str]:
     title = " = ".join(
         filter(None, [x.name and style.name(x.name), style.word(_OPS.get(x.op, x.op))])
     )
-    lines = [title, " × ".join(map(str, x.shape))]
+    lines = [title, f"shape {x.shape}" if x.shape else ""]
     kept = x.tensor.grad if x.tensor is not None else None
     gradient = gradients.get(x.node, None if kept is None else kept.numpy()) if x.node else None
     for caption, value in (("value " * bool(title), x.value), ("grad ", gradient)):
