@@ -1,5 +1,7 @@
 """In-place writes and views: PyTorch's results, and never a gradient at the wrong values."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -158,6 +160,19 @@ def test_a_repeated_position_gives_the_gradient_to_the_last_write():
     y[[0, 0]] = v
     y.sum().backward()
     assert (y.tolist(), v.grad.tolist()) == ([2, 0], [0, 1])
+
+
+def test_filling_rows_one_by_one_keeps_no_copies():
+    row, out = leaf(np.ones(100)), tn.zeros(300, 100)
+    tracemalloc.start()
+    try:
+        for i in range(300):
+            out[i] = row * i
+        assert tracemalloc.get_traced_memory()[1] < 20 * out.numpy().nbytes
+    finally:
+        tracemalloc.stop()
+    out.sum().backward()
+    assert row.grad[0].item() == sum(range(300))
 
 
 def test_numpy_is_a_read_only_snapshot():

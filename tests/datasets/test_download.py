@@ -1,5 +1,6 @@
 import hashlib
 import http.server
+import socket
 import subprocess
 import sys
 import threading
@@ -7,7 +8,7 @@ import threading
 import pytest
 
 from tests.datasets.files import ARCHIVES, assert_is_the_dataset
-from tinygrad_nn.datasets import DownloadError, mnist, sources
+from tinygrad_nn.datasets import DownloadError, download, mnist, sources
 
 CHECKSUMS = tuple(hashlib.sha256(data).hexdigest() for data in ARCHIVES.values())
 
@@ -54,6 +55,15 @@ def test_when_all_fail_one_error_says_why_and_nothing_is_cached(server, tiny, tm
     with pytest.raises(DownloadError, match=f"(?s)403.*wrong checksum.*{tmp_path / 'mnist'}"):
         mnist(mirrors=server.urls(403, 200))
     assert not list((tmp_path / "mnist").iterdir())
+
+
+def test_a_silent_mirror_is_given_up_on(server, tiny, monkeypatch):
+    monkeypatch.setattr(download, "_ANSWER", 0.05)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        pytest.raises(DownloadError, match="no answer"),
+    ):
+        mnist(mirrors=[f"http://127.0.0.1:{silent.getsockname()[1]}"])
 
 
 def test_a_cached_file_that_was_cut_short_is_fetched_again(server, tiny, tmp_path):

@@ -38,6 +38,7 @@ class Primitive:
         self.rule: Callable[[int], Rule] = (
             rules if callable(rules) else _Rules(name, rules).__getitem__
         )
+        self.as_given = [] if callable(rules) else [i for i, rule in enumerate(rules) if not rule]
         self.arity = getattr(forward, "nin", None if callable(rules) else len(rules) or None)
         self.__name__, self.__doc__ = name, forward.__doc__
 
@@ -52,13 +53,14 @@ class Primitive:
         return MethodType(self, tensor) if isinstance(tensor, Tensor) else self
 
     def apply(self, args: Sequence[Any], options: dict[str, Any]) -> Tensor:
-        arrays, parents, dtype = [], [], None
+        arrays, dtype = [], None
+        parents: list[Node | None] = []
         for x in args:  # the common case: floats of one width, perhaps followed by numbers
             if isinstance(x, Tensor):
                 array, node = x._array, x._node
-                if dtype is None and array.dtype.kind == "f":
+                if dtype is None and array.dtype.kind == "f" and len(parents) not in self.as_given:
                     dtype = array.dtype
-                if array.dtype is dtype:
+                if array.dtype is dtype or len(parents) in self.as_given:
                     arrays.append(array)
                 parents.append(node)
             else:
@@ -83,8 +85,7 @@ class Primitive:
     def _promoted(self, args: Sequence[Any]) -> list[Array]:
         """The arguments as arrays, of one dtype where they have a derivative."""
         values = [x if isinstance(x, int | float) else _array_of(x, args) for x in args]
-        own_dtype = [] if callable(self.rules) else [i for i, r in enumerate(self.rules) if not r]
-        mixed = [i for i in range(len(args)) if i not in own_dtype]
+        mixed = [i for i in range(len(args)) if i not in self.as_given]
         dtype = dtypes.promote(
             [values[i] for i in mixed if isinstance(args[i], Tensor)],
             [values[i] for i in mixed if not isinstance(args[i], Tensor)],

@@ -257,9 +257,9 @@ class Tensor:
         def __getattr__(self, name: str) -> Callable[..., "Tensor"]: ...
 
 
-def wrap(array: Array, node: Node | None = None, kind: type[Tensor] = Tensor) -> Tensor:
+def wrap(array: Array, node: Node | None = None) -> Tensor:
     """A Tensor around an array that nobody will change, without copying it."""
-    tensor = object.__new__(kind)
+    tensor = object.__new__(Tensor)
     tensor._node, tensor._grad = node, None
     if type(array) is np.ndarray:
         tensor._array = array

@@ -186,7 +186,7 @@ def root_of(x: Tensor) -> Tensor:
 
 def view_of(base: Tensor, op: Primitive | None, **options: Any) -> Tensor:
     """`op(base, **options)`, as a view."""
-    view = op(base, **options) if op else wrap(base._array)
+    view = op.apply((base,), options) if op else wrap(base._array)
     root = root_of(base)
     recorded = op is not None and mode.recording
     view._link = Link(base, op, options, recorded, weakref.ref(root), root._array, heir_of(root))

@@ -161,7 +161,7 @@ def fixed_power(x: Array, *, exponent: float) -> Array:
 def pow(x: Any, exponent: Any) -> Tensor:
     """x to a power."""
     if type(exponent) in (int, float) and isinstance(x, Tensor) and x.dtype.kind == "f":
-        return fixed_power(x, exponent=exponent)
+        return fixed_power.apply((x,), {"exponent": exponent})
     return power(x, exponent)
 
 

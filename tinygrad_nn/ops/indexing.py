@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import arrays
 from ..arrays import Array, Index, is_basic, is_mask, keep
-from ..autograd.graph import Patch
+from ..autograd.graph import SMALL, Patch
 from ..autograd.modes import mode
 from ..autograd.primitive import Primitive, Rule, primitive
 from ..autograd.tensor import Tensor, array_from, as_tensor, method, wrap
@@ -129,7 +129,16 @@ def __setitem__(x: Tensor, key: Any, value: Any) -> None:
     elif mask is not None and not values.ndim and mask.shape == x.shape[: mask.ndim]:
         overwrite(x, where(mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim)), values, x))
     else:
-        overwrite(x, assign(x, values, index=index))
+        overwrite(x, _without_copies(assign(x, values, index=index), x))
+
+
+def _without_copies(result: Tensor, before: Tensor) -> Tensor:
+    """The rules of a write need only shapes, so filling n rows need not keep n copies."""
+    if result._node and type(result._array) is np.ndarray and result._array.size > SMALL:
+        hollow = np.broadcast_to(np.zeros((), result.dtype), result.shape)
+        _, old, written = result._node.values
+        result._node.values = hollow, hollow if before.grad_fn else old, written
+    return result
 
 
 def flip(x: Tensor, *axes: Any, dims: Any = None) -> Tensor:

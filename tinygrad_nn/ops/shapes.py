@@ -28,16 +28,18 @@ def sizes(given: Sequence[Any]) -> Shape:
 
 def axis_of(dim: int, ndim: int) -> int:
     """`dim` counted from the front. As in PyTorch, a 0-d tensor accepts 0 and -1."""
-    count = max(ndim, 1)
-    if not -count <= operator.index(dim) < count:
+    count, dim = ndim or 1, operator.index(dim)
+    if not -count <= dim < count:
         raise IndexError(f"dim {dim} is out of range: use {-count} to {count - 1} for {ndim} axes")
-    return operator.index(dim) % count
+    return dim % count
 
 
 def axes_of(dim: int | Sequence[int] | None, ndim: int) -> Axes:
     """One, several or (for None) all axes, counted from the front and sorted."""
     if dim is None:
         return tuple(range(ndim))
+    if type(dim) is int and ndim:
+        return (axis_of(dim, ndim),)
     axes = sorted(axis_of(d, ndim) for d in sizes([dim]))
     if len(set(axes)) < len(axes):
         raise ValueError(f"dim {dim} names an axis twice")

@@ -24,7 +24,7 @@ class Trace:
     def __init__(self, for_reading: bool = False) -> None:
         self.for_reading = for_reading  # whether a helper stays whole, or is traced into parts
         self.nodes: list[Traced] = []
-        self.values: dict[int, Array] = {}  # of the inputs, by node number
+        self.values: dict[int, Array] = {}  # of the inputs and of what has been computed
         self.checks: list[Traced] = []  # calls that are made only because they may raise
         self.holders: list[tuple[Callable[[], Any], Array]] = []  # tensors, and what they held
         self.thread: int | None = threading.get_ident()
@@ -77,8 +77,8 @@ class Trace:
 
     def compute(self, nodes: Sequence["Traced"]) -> list[Array]:
         """The numbers of some nodes, by NumPy."""
-        values = evaluate(needed(nodes), dict(self.values))
-        return [values[node.number] for node in nodes]
+        evaluate(needed(nodes), self.values)
+        return [self.values[node.number] for node in nodes]
 
     def read(self, node: "Traced") -> Array:
         """The numbers of a node that depends on no tensor, only on NumPy arrays and constants."""
@@ -279,6 +279,6 @@ def call(node: Traced, value_of: Callable[[Traced], Array]) -> Array:
 def evaluate(nodes: Iterable[Traced], values: dict[int, Array]) -> dict[int, Array]:
     """Run a graph in NumPy: extend `values`, which holds its inputs, to all of its nodes."""
     for node in nodes:
-        if node.function is not None:
+        if node.number not in values:
             values[node.number] = call(node, lambda x: values[x.number])
     return values

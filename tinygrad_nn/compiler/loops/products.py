@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ...arrays import Axes, Shape
 from .ir import Access, Buffer, Machine, Stage
-from .layout import varies
+from .layout import filled, varies
 
 _MOST_PACKED = 1 << 20  # elements by which packing may exceed its source, as windows do
 
@@ -72,25 +72,8 @@ def _plans(
         packs = {i: vector for i, (_, packed) in enumerate(extra) if packed}
         cycles = sum(cycles for cycles, _ in extra)
         if vector in reduced:
-            steps = depth / shape[vector] * math.ceil(shape[vector] / lanes)
-            far = len(reduced) == 1 and min(x.span(shape) for x in operands) > 1 << 16
-            cycles += points / depth * 5
-            for a, b, rows in itertools.product(*own, range(1, 7)):
-                for columns in range(1, 7):
-                    if rows * columns + min(rows, columns) < machine.registers:
-                        plane = _tile_cycles(shape, (a, rows, 1), (b, columns, 1))
-                        work = (
-                            plane
-                            * steps
-                            * points
-                            / depth
-                            / size(a)
-                            / size(b)
-                            * (1.25 if far else 1.05)
-                        )
-                        yield Plan(
-                            cycles + work, vector, {a: rows, b: columns, vector: lanes}, packs
-                        )
+            for tile, work in _dot_tiles(shape, reduced, operands, own, vector, machine):
+                yield Plan(cycles + work + points / depth * 5, vector, tile, packs)
             continue
         cycles += 0 if wanted in (None, vector) else points / depth * 3
         scalars = [i for i, x in enumerate(operands) if not x.strides[vector]]
@@ -108,6 +91,38 @@ def _plans(
                 yield Plan(
                     cycles + work, vector, {row: rows, vector: vectors * lanes}, packs | more
                 )
+
+
+def _dot_tiles(
+    shape: Shape,
+    reduced: Axes,
+    operands: list[Access],
+    own: list[list[int]],
+    vector: int,
+    machine: Machine,
+) -> Iterator[tuple[dict[int, int], float]]:
+    """Grids of dot products along `vector`, each with the cycles that it takes."""
+    lanes = machine.lanes(operands[0].dtype)
+    steps = math.prod(shape) / lanes / filled(shape[vector], lanes)
+    long = math.prod(shape[axis] for axis in reduced) > 2048  # so that no row stays in the L1 cache
+    far = len(reduced) == 1 and min(x.span(shape) for x in operands) > 1 << 16
+    for axes, counts in itertools.product(
+        itertools.product(*own), itertools.product(range(1, 7), repeat=2)
+    ):
+        if math.prod(counts) + min(counts) >= machine.registers:
+            continue
+        sizes = [shape[axis] if axis >= 0 else 1 for axis in axes]
+        cycles = _tile_cycles(shape, (axes[0], counts[0], 1), (axes[1], counts[1], 1))
+        # Neighbouring windows overlap, so together they fetch only one row.
+        fetched = sum(
+            1 if x.strides[axis] in [x.strides[other] for other in reduced] else count
+            for x, axis, count in zip(operands, axes, counts)
+        )
+        fetching = (
+            1.2 * fetched * math.prod(math.ceil(n / count) for n, count in zip(sizes, counts))
+        )
+        cycles = max(cycles, fetching * long) * (1.25 if far else 1.05)
+        yield {**dict(zip(axes, counts)), vector: lanes}, cycles * steps / math.prod(sizes)
 
 
 def _strays(x: Access, shape: Shape, reduced: Axes, vector: int) -> bool:

@@ -10,17 +10,18 @@ from ...ops.products import contract
 
 __all__ = ["embedding", "linear", "one_hot"]
 
+_LINEAR = [{"spec": "{0}i,oi->{0}o".format("abcdefgh"[:axes])} for axes in range(9)]
+
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x Wᵀ + b, over the last axis of x."""
     shape = x.shape
-    if weight.ndim != 2 or shape[-1:] != weight.shape[1:]:
+    if not shape or shape[-1:] != weight.shape[1:]:
         raise ValueError(
             f"a linear layer with weights {weight.shape} takes inputs of shape "
             f"(..., {weight.shape[-1]}), not {shape}. Flatten the input, or change in_features."
         )
-    batch = "abcdefgh"[: len(shape) - 1]
-    z = contract(x, weight, spec=f"{batch}i,oi->{batch}o")
+    z = contract.apply((x, weight), _LINEAR[len(shape) - 1])
     return z if bias is None else z + bias
 
 
@@ -29,7 +30,7 @@ def checked_labels(labels: Tensor, count: int, ignored: int | None = None) -> Te
     labels = as_tensor(labels)
     if labels.dtype.kind not in "iu":
         raise TypeError(f"labels and indices must be integers, not {labels.dtype}: use .long()")
-    labels = labels.long()
+    labels = labels if labels.dtype == np.int64 else labels.long()
     values = labels._array
     valid = (values >= 0) & (values < count)
     valid = valid if ignored is None else valid | (values == ignored)

@@ -1,10 +1,12 @@
 """How far outputs are from targets. `reduction` is "mean", "sum" or "none"."""
 
+from typing import Any
+
 import numpy as np
 
-from ...arrays import require
+from ...arrays import cast, require
 from ...autograd.tensor import Tensor, as_tensor, wrap
-from ...ops.elementwise import bounded_log, softplus, sub, where
+from ...ops.elementwise import bounded_log, minus, pow, softplus, where
 from ...ops.reductions import log_softmax
 from .dense import checked_labels
 
@@ -21,18 +23,28 @@ def _weighted(x: Tensor, weight: Tensor | None) -> Tensor:
     return result
 
 
-def _reduced(losses: Tensor, reduction: str, weight: Tensor | None = None) -> Tensor:
-    losses = _weighted(losses, weight)
+def _shape(target: Any) -> Any:
+    return target.shape if hasattr(target, "shape") else np.shape(target)
+
+
+def _checked(reduction: str) -> str:
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
-    return losses.mean() if reduction == "mean" else losses.sum() if reduction == "sum" else losses
+    return reduction
+
+
+def _reduced(losses: Tensor, reduction: str, weight: Tensor | None = None) -> Tensor:
+    losses = _weighted(losses, weight)
+    if _checked(reduction) == "none":
+        return losses
+    return losses.mean() if reduction == "mean" else losses.sum()
 
 
 def _matching(output: Tensor, target: Tensor) -> Tensor:
     """The target, once it is known that it will not be broadcast."""
-    if output.shape != np.shape(target):
+    if output.shape != _shape(target):
         raise ValueError(
-            f"the output has shape {output.shape} and the target {np.shape(target)}, but a loss "
+            f"the output has shape {output.shape} and the target {_shape(target)}, but a loss "
             "compares them element by element. Reshape one, or use one_hot for class labels."
         )
     return target
@@ -40,7 +52,7 @@ def _matching(output: Tensor, target: Tensor) -> Tensor:
 
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """(input − target)²."""
-    return _reduced(sub(input, _matching(input, target)) ** 2, reduction)
+    return _reduced(pow(minus(input, _matching(input, target)), 2), reduction)
 
 
 def quadratic_cost(input: Tensor, target: Tensor) -> Tensor:
@@ -50,7 +62,7 @@ def quadratic_cost(input: Tensor, target: Tensor) -> Tensor:
 
 def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """|input − target|."""
-    return _reduced(sub(input, _matching(input, target)).abs(), reduction)
+    return _reduced(minus(input, _matching(input, target)).abs(), reduction)
 
 
 def smooth_l1_loss(
@@ -118,10 +130,10 @@ def _label_loss(
 ) -> Tensor:
     axis = _class_axis(log_p)
     classes, rest = log_p.shape[axis], log_p.shape[axis + 1 :]
-    if np.shape(target) != log_p.shape[:axis] + rest:
+    if _shape(target) != log_p.shape[:axis] + rest:
         raise ValueError(
             f"scores of shape {log_p.shape} need labels of shape {log_p.shape[:axis] + rest}, "
-            f"not {np.shape(target)}"
+            f"not {_shape(target)}"
         )
     labels = checked_labels(target, classes, ignored)._array
     numbers = np.arange(classes).reshape(classes, *[1] * len(rest))
@@ -129,13 +141,16 @@ def _label_loss(
     chosen = wrap(labels.reshape(*log_p.shape[:axis], 1, *rest) == numbers)
     counted = wrap(labels != ignored)
     log_p = _class_weighted(log_p, weight)
-    losses = -where(chosen, log_p, 0).sum(axis)
+    over = None if _checked(reduction) != "none" else axis
+    total = where(chosen, log_p, 0).sum(over)
     if smooth:
-        losses = losses * (1 - smooth) - where(counted, log_p.mean(axis), 0) * smooth
+        spread = where(counted.unsqueeze(axis), log_p, 0).sum(over)
+        total = total * (1 - smooth) + spread * (smooth / classes)
     if reduction != "mean":
-        return _reduced(losses, reduction)
-    shares = counted if weight is None else _class_weighted(chosen, weight)
-    return losses.sum() / shares.sum(dtype=losses.dtype)
+        return -total
+    if weight is not None:
+        return -total / _class_weighted(chosen, weight).sum()
+    return -(total / wrap(cast(counted._array.sum(), total.dtype)))
 
 
 def nll_loss(
@@ -164,7 +179,7 @@ def cross_entropy(
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
     axis = _class_axis(input)
     log_p = log_softmax(input, axis)
-    if np.shape(target) != input.shape:
+    if _shape(target) != input.shape:
         return _label_loss(log_p, target, weight, ignore_index, reduction, label_smoothing)
     if as_tensor(target).dtype.kind != "f" or ignore_index >= 0:
         raise ValueError(
