@@ -53,7 +53,7 @@ def best() -> "Recipe":
     )
     criterion = nn.CrossEntropyLoss(label_smoothing=0.1)
     optimizer = optim.AdamW(model.parameters(), weight_decay=0.05)
-    return Recipe(model, criterion, optimizer, batch_size=32, epochs=8, peak_rate=3e-3)
+    return Recipe(model, criterion, optimizer, batch_size=128, epochs=10, peak_rate=6e-3)
 
 
 RECIPES = {recipe.__name__: recipe for recipe in (book, mlp, conv, best)}

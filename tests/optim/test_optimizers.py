@@ -92,6 +92,17 @@ def test_decaying_state_never_becomes_subnormal(prepare, make):
             assert not ((x != 0) & (x.abs() < np.finfo(np.float32).tiny)).any()
 
 
+def test_a_users_update_sees_the_whole_parameter():
+    class Normalised(optim.SGD):
+        def update(self, p, g, state, group):
+            return p - g / np.sqrt(np.sum(g * g))
+
+    p = leaf(np.zeros(90_000))
+    p.grad = tn.ones(90_000)
+    Normalised([p]).step()
+    assert_close(p, np.full(90_000, -1 / 300))
+
+
 def test_a_parameter_without_a_gradient_is_left_alone():
     p = leaf([1.0])
     optim.AdamW([p], weight_decay=0.5).step()

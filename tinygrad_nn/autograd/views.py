@@ -18,10 +18,8 @@ from .modes import mode, recording
 from .primitive import Primitive
 from .tensor import Tensor, array_from, method, wrap
 
-ARRAY_SLOT, NODE_SLOT = (
-    vars(Tensor)["_array"],
-    vars(Tensor)["_node"],
-)  # the slots under View's properties
+# The slots that lie under View's properties.
+ARRAY_SLOT, NODE_SLOT = vars(Tensor)["_array"], vars(Tensor)["_node"]
 
 
 @dataclass(slots=True)

@@ -68,30 +68,13 @@ class _Derivation:
         return Explanation(given, self.forward, self.deltas, self.gradients, numbers)
 
     def find_batch(self) -> int:
-        """The number of examples, if the loss is a sum over them that is divided by a multiple."""
-        data = next(
-            (
-                x
-                for x in self.graph
-                if x.name and x.name.text in ("x", "windows") and len(x.shape) > 1
-            ),
-            None,
-        )
-        for x in self.graph if data and data.shape[0] else ():
-            assert data
-            summed = x.inputs[0] if x.op == "divide" and not x.inputs[1].node else x
-            if (
-                not x.shape
-                and summed.op in ("sum", "mean")
-                and summed.inputs[0].shape[:1] == data.shape[:1]
-            ):
-                size = math.prod(summed.inputs[0].shape) if summed.op == "mean" else 1
-                divisor = float(size if summed is x else x.inputs[1].value)
-                if (summed.op == "mean") == (summed is x) and divisor % data.shape[0] == 0:
-                    self.translator.divisors[divisor] = times(
-                        Product(divisor / data.shape[0]), BATCH
-                    )
-        return data.shape[0] if data and self.translator.divisors else 0
+        """The number of examples, if the loss divides a sum over them by a multiple of it."""
+        data = [x for x in self.graph if x.name and x.name.text in ("x", "windows")]
+        n = data[0].shape[0] if data and len(data[0].shape) > 1 else 0
+        for summed, divisor in filter(None, map(_average, self.graph)):
+            if n and summed.shape[:1] == (n,) and divisor % n == 0:
+                self.translator.divisors[divisor] = times(Product(divisor / n), BATCH)
+        return n if self.translator.divisors else 0
 
     def define(self, x: Quantity) -> None:
         """Give x a traced array: its symbol if it has a name, and otherwise its whole term."""
@@ -151,3 +134,12 @@ class _Derivation:
         else:
             self.deltas.append(equation)
         return self.translator.array(Symbol(name, x.shape), x.shape, x.dtype)
+
+
+def _average(x: Quantity) -> tuple[Quantity, float] | None:
+    """If x is the sum of a whole array over a constant: that array, and the constant."""
+    if x.op == "mean" and not x.shape:
+        return x.inputs[0], math.prod(x.inputs[0].shape)
+    if x.op == "divide" and not x.shape and x.inputs[0].op == "sum" and not x.inputs[1].node:
+        return x.inputs[0].inputs[0], float(x.inputs[1].value)
+    return None

@@ -11,6 +11,7 @@ from .quantities import Name, Quantity
 
 Names = Mapping[str, Tensor] | Module | None
 _REARRANGING = {"reshape", "transpose", "unfold", "broadcast", "convert", "clone"}
+_NOT_ACTIVATIONS = {*_REARRANGING, "log_softmax", "fixed_power", "negative", "softplus"}
 _LONGEST = 9  # operations in one equation
 
 
@@ -95,11 +96,7 @@ class _Namer:
             elif layer > 1:
                 self.give(data, [Name(letter, layer - 1) for letter in "ah"])
             for a in z.users:
-                if (
-                    len(a.inputs) == 1
-                    and a.shape == z.shape
-                    and a.op not in (*_REARRANGING, *_NOT_ACTIVATIONS)
-                ):
+                if len(a.inputs) == 1 and a.shape == z.shape and a.op not in _NOT_ACTIVATIONS:
                     self.give(a, [Name("a", layer)])
 
     def rest(self) -> None:
@@ -120,9 +117,6 @@ class _Namer:
                 length[x] = 1 + sum(length.get(i, 0) for i in x.inputs if not i.name)
                 if len(x.users) > 1 or length[x] > _LONGEST or not x.inputs:
                     self.give(x, [Name("u", 0, 1)])
-
-
-_NOT_ACTIVATIONS = "log_softmax", "fixed_power", "negative", "softplus"
 
 
 def _complementary(a: Quantity, b: Quantity) -> bool:

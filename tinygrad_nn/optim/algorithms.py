@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, cast
-from .optimizer import Group, Optimizer, State
+from .optimizer import Group, Optimizer, State, elementwise
 
 
 def _decayed(p: Array, g: Array, group: Group) -> Array:
@@ -51,6 +51,7 @@ class SGD(Optimizer):
     def initial_state(self, group: Group) -> dict[str, float]:
         return {"momentum_buffer": 0} if group["momentum"] else {}
 
+    @elementwise
     def update(self, p: Array, g: Array, state: State, group: Group) -> Array:
         g = _decayed(p, g, group)
         if momentum := group["momentum"]:
@@ -86,6 +87,7 @@ class Adagrad(Optimizer):
     def initial_state(self, group: Group) -> dict[str, float]:
         return {"sum": group["initial_accumulator_value"]}
 
+    @elementwise
     def update(self, p: Array, g: Array, state: State, group: Group) -> Array:
         g = _decayed(p, g, group)
         s = state["sum"] = state["sum"] + g * g
@@ -122,6 +124,7 @@ class RMSprop(Optimizer):
         }
         return {name: 0 for name in used if used[name]}
 
+    @elementwise
     def update(self, p: Array, g: Array, state: State, group: Group) -> Array:
         g = _decayed(p, g, group)
         v = state["square_avg"] = _average(state["square_avg"], g * g, group["alpha"])
@@ -156,6 +159,7 @@ class Adadelta(Optimizer):
     def initial_state(self, group: Group) -> dict[str, float]:
         return {"square_avg": 0, "acc_delta": 0}
 
+    @elementwise
     def update(self, p: Array, g: Array, state: State, group: Group) -> Array:
         g, rho, eps = _decayed(p, g, group), group["rho"], group["eps"]
         v = state["square_avg"] = _average(state["square_avg"], g * g, rho)
@@ -187,6 +191,7 @@ class Adam(Optimizer):
     def initial_state(self, group: Group) -> dict[str, float]:
         return {"exp_avg": 0, "exp_avg_sq": 0}
 
+    @elementwise
     def update(self, p: Array, g: Array, state: State, group: Group) -> Array:
         return p - self._move(_decayed(p, g, group), state, group)
 
@@ -215,5 +220,6 @@ class AdamW(Adam):
     ) -> None:
         super().__init__(params, lr, betas, eps, weight_decay)
 
+    @elementwise
     def update(self, p: Array, g: Array, state: State, group: Group) -> Array:
         return p * (1 - group["lr"] * group["weight_decay"]) - self._move(g, state, group)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,11 +12,18 @@ from ..autograd.tensor import Tensor, wrap
 from ..autograd.views import View
 from ..tree import map_leaves
 
+F = TypeVar("F", bound=Callable[..., Array])
 Group = dict[str, Any]
 State = dict[str, Array]
 
 _BLOCK = 24_576  # elements updated at a time, so that the temporaries stay in the cache
 _FLUSH_EVERY = 8  # steps
+
+
+def elementwise(update: F) -> F:
+    """Mark an `update` that computes each element on its own, and so may run in blocks."""
+    vars(update)["in_blocks"] = True
+    return update
 
 
 class Optimizer:
@@ -39,7 +46,7 @@ class Optimizer:
         return {}
 
     def update(self, p: Array, g: Array, state: State, group: Group) -> Array:
-        """The next value of parameter p, given its gradient g, element by element.
+        """The next value of parameter p, given its gradient g.
 
         Put the next state into the dict `state`, and change no array in place. If there is any
         state, `state["step"]` counts the steps, this one included.
@@ -93,7 +100,12 @@ class Optimizer:
         concrete = type(p._array) is type(g) is np.ndarray
         if tensors:
             tensors["step"]._assign(tensors["step"]._array + 1)
-        if concrete and g.size > _BLOCK and not isinstance(p, View):
+        if (
+            concrete
+            and g.size > _BLOCK
+            and hasattr(self.update, "in_blocks")
+            and type(p) is not View
+        ):
             self._update_in_blocks(p, g, tensors, group)
         elif not tensors:
             p._assign(cast(self.update(p._array, g, {}, group), dtype))

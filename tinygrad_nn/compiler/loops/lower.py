@@ -20,37 +20,24 @@ from ...autograd.dtypes import DType, bool_
 from ...trace import Traced
 from . import maths
 from .indexing import indexed
-from .ir import (
-    Access,
-    Buffer,
-    Call,
-    Constant,
-    Expr,
-    Machine,
-    Stage,
-    accesses,
-    spread,
-    viewed,
-)
-from .layout import dense, vector_axis, wanted_axes
+from .ir import Access, Buffer, Call, Expr, Machine, Stage, accesses, spread, viewed
+from .layout import dense, wanted_axes
 from .products import best_plan, packed
+from .stages import Stages
 
+FAILED = 0  # the slot of the byte that a failed check sets
 _REDUCTIONS = {arrays.total: "add", np.max: "maximum", np.min: "minimum"}
 _CHEAP, _LONGEST = 2, 60  # chains of operations: worth repeating, and the most in one expression
-_EXACT_SUM = 128  # float32 sums of more numbers than this are kept in float64
 _SHORTEST_SUM = 1024  # a long product is split into partial sums no shorter than this
 
 
-class Lowering:
+class Lowering(Stages):
     """`stages` computes `outputs`, as C-ordered buffers, from the buffers `inputs`."""
 
     def __init__(
         self, nodes: Sequence[Traced], outputs: Sequence[Traced], machine: Machine
     ) -> None:
-        self.machine = machine
-        self.stages: list[Stage | Call] = []
-        self.exprs: dict[int, Any] = {}
-        self.wanted = wanted_axes(nodes, outputs, machine)
+        super().__init__(machine, wanted_axes(nodes, outputs, machine))
         self.users = collections.defaultdict(list)
         for node in nodes:
             for x in {x.number: x for x in node.inputs}.values():
@@ -86,53 +73,6 @@ class Lowering:
         large = sum(x.span(node.shape) == node.size for x in accesses(expr))
         return len(users) > 1 and (expr.cost > _CHEAP or large > 1)
 
-    # Making stages
-
-    def target_for(self, node: Traced, inner: int | None) -> Access:
-        """Where to store a node: in the caller's array if it is an output."""
-        home = self.homes.pop(node.number, None)
-        return dense(node.shape, node.dtype, inner) if home is None else home
-
-    def stage(self, shape: Shape, expr: Expr, target: Access, **more: Any) -> None:
-        if math.prod(shape):
-            lanes = self.machine.lanes(target.dtype)
-            reduced, colliding = more.get("reduced", ()), more.get("colliding", ())
-            barred = colliding if target.shift is not None else ()
-            vector = vector_axis(shape, [expr, target], lanes, None, reduced, barred)
-            self.stages.append(Stage(shape, target, expr, vector, **more))
-
-    def inner_axis(self, node: Traced, expr: Expr) -> int | None:
-        wanted = self.wanted.get(node.number)
-        return vector_axis(node.shape, [expr], self.machine.lanes(node.dtype), wanted, (), ())
-
-    def stored(self, node: Traced, again: bool = False, inner: int | None = None) -> Access:
-        """The node as a plain access to memory, storing it if it is not one, or if `again`."""
-        expr = self.exprs[node.number]
-        if again or not isinstance(expr, Access) or expr.shift is not None:
-            if inner is None:
-                target = self.target_for(node, self.inner_axis(node, expr))
-            else:
-                target = dense(node.shape, node.dtype, inner)
-            self.stage(node.shape, expr, target)
-            self.exprs[node.number] = expr = target
-        assert isinstance(expr, Access)
-        return expr
-
-    def copied(self, node: Traced) -> Access:
-        """A copy of the node in C order."""
-        target = dense(node.shape, node.dtype)
-        self.stage(node.shape, self.exprs[node.number], target)
-        return target
-
-    def zeros(self, node: Traced, inner: int | None, accumulated: bool) -> Access:
-        """A target that holds 0 wherever the node's stages will not write."""
-        at_home, target = node.number in self.homes, self.target_for(node, inner)
-        if accumulated or at_home:
-            self.stage(node.shape, Constant(0, node.dtype), target)
-        else:
-            target.buffer.zeroed = True
-        return target
-
     def left_to_numpy(self, node: Traced) -> Access:
         target = dense(node.shape, node.dtype)
         self.stages.append(Call(node, target, [self.copied(x) for x in node.inputs]))
@@ -140,19 +80,9 @@ class Lowering:
 
     # Elementwise operations and views
 
-    def stretched(self, x: Traced, shape: Shape) -> Any:
-        """x broadcast to `shape`. It is stored first, rather than computed for every copy."""
-        expr = self.exprs[x.number]
-        if x.size < math.prod(shape) and expr.cost:
-            expr = self.stored(x)
-        extra = len(shape) - x.ndim
-        return spread(expr, [None] * extra + list(range(x.ndim))) if extra else expr
-
     def elementwise(self, node: Traced, *args: Any, **options: Any) -> Any:
-        function, dtypes = (
-            node.function,
-            {x.dtype for x in node.inputs[node.function is np.where :]},
-        )
+        function = node.function
+        dtypes = {x.dtype for x in (node.inputs[1:] if function is np.where else node.inputs)}
         if function is np.power and type(args[1]) is not Traced:
             return maths.fixed_power(self.exprs[args[0].number], args[1])
         name = getattr(function, "__name__", "")
@@ -253,29 +183,11 @@ class Lowering:
             return spread(expr, list(kept))
         return self.reduction(node, x.shape, expr, axis, kept, _REDUCTIONS[node.function])
 
-    def reduction(
-        self, node: Traced, shape: Shape, expr: Expr, axes: Axes, kept: list[int], how: str
-    ) -> Access:
-        wanted = kept[self.wanted[node.number]] if node.number in self.wanted else None
-        vector = vector_axis(shape, [expr], self.machine.lanes(node.dtype), wanted, axes, ())
-        target = self.target_for(node, None if vector in axes else kept.index(vector or 0))
-        if how == "add" and expr.dtype == np.float32 and math.prod(shape) > _EXACT_SUM * node.size:
-            expr = expr.astype(np.float64)
-        places = [kept.index(i) if i in kept else None for i in range(len(shape))]
-        self.stages.append(Stage(shape, spread(target, places), expr, vector, how, axes))
-        return target
-
     def require(self, node: Traced, valid: Traced, values: Traced, **options: Any) -> None:
         failed = Access(Buffer(1, bool_, FAILED), (0,) * valid.ndim)
         axes = tuple(range(valid.ndim))
-        self.stage(
-            valid.shape,
-            self.exprs[valid.number] == 0,
-            failed,
-            reduce="maximum",
-            reduced=axes,
-            check=True,
-        )
+        wrong = self.exprs[valid.number] == 0
+        self.stage(valid.shape, wrong, failed, reduce="maximum", reduced=axes, check=True)
 
     def contract(self, node: Traced, a: Traced, b: Traced, *, spec: str) -> Any:
         if node.dtype.kind != "f":
@@ -295,34 +207,27 @@ class Lowering:
             if operands[i].strides[axis]:
                 operands[i], copy = packed(operands[i], shape, reduced, axis, plan.tile[axis])
                 self.stages.append(copy)
-        product = _Product(
-            Stage(
-                shape,
-                operands[0],
-                operands[0] * operands[1],
-                plan.vector,
-                "add",
-                reduced,
-                tile=plan.tile,
-            )
-        )
+        first, terms = operands[0], operands[0] * operands[1]
+        product = _Product(Stage(shape, first, terms, plan.vector, "add", reduced, tile=plan.tile))
         users = self.users[node.number]
         if [x.function for x in users] == [arrays.fold] and node.number not in self.homes:
             return product
         if outer := _outer_sums(shape, reduced, plan.vector):
-            parts = dense(tuple(shape[i] for i in (*outer, *range(len(out)))), node.dtype)
-            order = [*outer, *range(len(out))]
-            places = [order.index(i) if i in order else None for i in range(len(shape))]
-            rest = tuple(axis for axis in reduced if axis not in outer)
-            self.stages.append(replace(product.stage, target=spread(parts, places), reduced=rest))
-            space, kept = tuple(shape[i] for i in order), list(range(len(outer), len(order)))
-            return self.reduction(node, space, parts, tuple(range(len(outer))), kept, "add")
+            return self.summed_in_parts(node, product.stage, outer)
         target = self.target_for(node, None if plan.vector in reduced else plan.vector)
         product.store(self, target)
         return target
 
-
-FAILED = 0  # the slot of the byte that a failed check sets
+    def summed_in_parts(self, node: Traced, product: Stage, outer: Axes) -> Access:
+        """One product for each place along the axes `outer`, and then their sum."""
+        order = [*outer, *range(node.ndim)]
+        space = tuple(product.shape[axis] for axis in order)
+        parts = dense(space, node.dtype)
+        places = [order.index(i) if i in order else None for i in range(len(product.shape))]
+        rest = tuple(axis for axis in product.reduced if axis not in outer)
+        self.stages.append(replace(product, target=spread(parts, places), reduced=rest))
+        kept = list(range(len(outer), len(order)))
+        return self.reduction(node, space, parts, tuple(range(len(outer))), kept, "add")
 
 
 class _Product(Expr):
