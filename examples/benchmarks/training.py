@@ -10,7 +10,7 @@ from workloads import WORKLOADS, Workload, fed, step_of
 import tinygrad_nn as tn
 
 FITTED = ("book", "mlp")
-EPOCHS = 10  # for each call of fit, whose time includes compiling
+EPOCHS = 10  # for each call of fit, whose time includes checking the data and tracing
 
 
 def step_times(workload: Workload, digits: Any) -> dict[str, float]:

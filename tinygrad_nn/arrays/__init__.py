@@ -3,6 +3,8 @@
 Like NumPy's own, they run on ndarrays, on Tensors and on traced arrays.
 """
 
+import numpy as np
+
 from .contraction import contract, matmul
 from .dispatch import Array, Axes, Shape, cast, is_concrete
 from .indexing import Index, assign, gather, is_basic, is_mask, require, scatter_add
@@ -14,3 +16,7 @@ __all__ = [
     "first_max", "fold", "gather", "is_basic", "is_concrete", "is_mask", "keep", "logistic",
     "matmul", "require", "scatter_add", "stretch", "total", "unfold",
 ]  # fmt: skip
+
+# glibc keeps freed blocks for reuse only up to the size of the largest that it has seen freed, and
+# at most 32 MiB. Without this, each eager step hands its arrays back and faults them in again.
+np.empty(31 << 20, np.uint8)

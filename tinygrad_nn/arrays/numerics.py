@@ -31,9 +31,10 @@ def total(x: Array, *, axis: Axes, keepdims: bool = False) -> Array:
     few = x.size <= 128 or count(x, axis) <= 128
     if few or x.dtype != np.float32 or (x.flags.c_contiguous and min(axis) == x.ndim - len(axis)):
         return _add(x, axis, None, None, keepdims)
-    outer = max(axis, key=lambda i: (x.shape[i] >= _RUN, x.strides[i]))
-    runs, rest = np.split(x, [x.shape[outer] // _RUN * _RUN], outer)
-    runs = runs.reshape(*x.shape[:outer], _RUN, -1, *x.shape[outer + 1 :]).sum(outer)
+    outer = max(axis, key=lambda i: (x.shape[i] >= 4, x.strides[i]))
+    run = min(x.shape[outer], _RUN)
+    runs, rest = np.split(x, [x.shape[outer] // run * run], outer)
+    runs = runs.reshape(*x.shape[:outer], run, -1, *x.shape[outer + 1 :]).sum(outer)
     sums = [part.sum(axis, np.float64, keepdims=keepdims) for part in (runs, rest)]
     return (sums[0] + sums[1]).astype(x.dtype)
 

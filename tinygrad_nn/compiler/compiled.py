@@ -19,6 +19,8 @@ from .graph import Graph
 
 MOST_REPLAYS = MOST_PROGRAMS = 16
 _PATIENCE = 8  # misses in a row, or compilations, before either is tried less eagerly
+_LARGEST_SHARED = 4 << 20  # bytes of scratch memory
+_shared: collections.OrderedDict[Any, Any] = collections.OrderedDict()
 
 
 class _Turn:
@@ -47,6 +49,7 @@ class Compiled:
     """What `compile` returns. Other attributes are those of the function or module."""
 
     compiles = True
+    shares = False  # whether its small programs outlive it, for the next call of `fit`
 
     def __init__(self, function: Callable[..., Any]) -> None:
         from .capture.replay import MISS, replay_of
@@ -166,6 +169,8 @@ class Compiled:
     def _program_for(self, graph: Graph) -> Any:
         """Native code for the graph, or None to run it in NumPy."""
         program = self._programs.get(graph.structure)
+        if program is None and self.shares:
+            program = _shared.get(graph.structure)
         if program is None:
             key = hash(graph.structure)
             # When graphs keep changing, only one that comes back is worth compiling.
@@ -174,12 +179,19 @@ class Compiled:
             ):
                 self._met_once.append(key)
                 return None
-            program = self._programs[graph.structure] = self._program(graph)
+            program = self._program(graph)
             self.stats.compilations += 1
-            if len(self._programs) > MOST_PROGRAMS:
-                self._programs.popitem(last=False)
-        self._programs.move_to_end(graph.structure)
+        _keep(self._programs, graph.structure, program)
+        if self.shares and program.scratch_bytes < _LARGEST_SHARED:
+            _keep(_shared, graph.structure, program)
         return program
+
+
+def _keep(programs: collections.OrderedDict[Any, Any], structure: Any, program: Any) -> None:
+    programs[structure] = program
+    programs.move_to_end(structure)
+    if len(programs) > MOST_PROGRAMS:
+        programs.popitem(last=False)
 
 
 def compile(function: Callable[..., Any]) -> Any:

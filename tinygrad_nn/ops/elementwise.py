@@ -150,7 +150,7 @@ def power(x: Array, y: Array) -> Array:
 def _power_rule(g: Array, out: Array, x: Array, *, exponent: float) -> Array:
     if exponent == 0:
         return np.zeros_like(g)
-    return g * exponent * (x if exponent == 2 else x ** (exponent - 1))
+    return g * (exponent * (x if exponent == 2 else x ** (exponent - 1)))
 
 
 @primitive(_power_rule)

@@ -42,6 +42,8 @@ class _Runner:
     def __init__(self, function: Callable[..., Any], compile: bool) -> None:
         self.function = function
         self.compiled = compiler.compile(function) if compile else None
+        if self.compiled:
+            self.compiled.shares = True
 
     def __call__(self, argument: Any, times: int = 1) -> Any:
         if self.compiled:

@@ -45,6 +45,7 @@ class Program:
         self.scratch = memory.scratch(
             [[b for b in used if b not in self.unstored] for used in uses]
         )
+        self.scratch_bytes = sum(array.nbytes for array in self.scratch.values())
         self.arrays = [np.zeros(1, bool), *[None] * len(given), *self.scratch.values()]
         self.places = {b: slot for slot, b in enumerate(self.scratch, FIRST_INPUT + len(given))}
 
