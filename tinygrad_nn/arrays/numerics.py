@@ -33,8 +33,12 @@ def total(x: Array, *, axis: Axes, keepdims: bool = False) -> Array:
         return _add(x, axis, None, None, keepdims)
     outer = max(axis, key=lambda i: (x.shape[i] >= 4, x.strides[i]))
     run = min(x.shape[outer], _RUN)
-    runs, rest = np.split(x, [x.shape[outer] // run * run], outer)
-    runs = runs.reshape(*x.shape[:outer], run, -1, *x.shape[outer + 1 :]).sum(outer)
+    whole, front = x.shape[outer] // run * run, (slice(None),) * outer
+    runs, rest = x[(*front, slice(whole))], x[(*front, slice(whole, None))]
+    # Add neighbours where rows are long. Where they are short, adding far blocks makes long loops.
+    wide = abs(x.strides[outer]) >= 1024
+    split = (-1, run) if wide else (run, -1)
+    runs = runs.reshape(*x.shape[:outer], *split, *x.shape[outer + 1 :]).sum(outer + wide)
     sums = [part.sum(axis, np.float64, keepdims=keepdims) for part in (runs, rest)]
     return (sums[0] + sums[1]).astype(x.dtype)
 

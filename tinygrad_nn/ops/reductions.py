@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from ..arrays import Array, Axes, count, first_max, keep, stretch, total
+from ..arrays import Array, Axes, count, first_max, is_concrete, keep, stretch, total
 from ..autograd.primitive import primitive
 from ..autograd.tensor import Tensor, as_tensor, wrap
 from . import elementwise
@@ -67,16 +67,20 @@ def averaged(x: Array, *, axis: Axes, keepdims: bool) -> Array:
     return total(x, axis=axis, keepdims=keepdims) / count(x, axis)
 
 
-def _centred(x: Array, axis: Axes) -> Array:
-    return x - _kept(total(x, axis=axis, keepdims=False) / count(x, axis), x, axis)
+def _centred(x: Array, axis: Axes, known_mean: Array) -> Array:
+    """x less its mean. For all but plain numbers the mean must be seen to depend on x."""
+    return x - (
+        known_mean if is_concrete(x) else total(x, axis=axis, keepdims=True) / count(x, axis)
+    )
 
 
 @primitive(
-    lambda g, out, x, axis, keepdims: _centred(x, axis) * (2 * _kept(g, x, axis)), floating=True
+    lambda g, out, x, axis, keepdims, mean: _centred(x, axis, mean) * (2 * _kept(g, x, axis)),
+    floating=True,
 )
-def squared_deviations(x: Array, *, axis: Axes, keepdims: bool) -> Array:
+def squared_deviations(x: Array, *, axis: Axes, keepdims: bool, mean: Array) -> Array:
     """Σ (x − mean)²."""
-    return total(_centred(x, axis) ** 2, axis=axis, keepdims=keepdims)
+    return total(_centred(x, axis, mean) ** 2, axis=axis, keepdims=keepdims)
 
 
 def _shared_rule(g: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array:
@@ -175,7 +179,8 @@ def var(
         dim, unbiased = None, dim
     axes = axes_of(dim, x.ndim)
     degrees = count(x, axes) - (unbiased if correction is None else correction)
-    return squared_deviations(x, axis=axes, keepdims=keepdim) / builtins.max(degrees, 0)
+    squares = squared_deviations(x, axis=axes, keepdims=keepdim, mean=mean(x, axes, True)._array)
+    return squares / builtins.max(degrees, 0)
 
 
 def _root(x: Tensor, degree: float = 2) -> Tensor:

@@ -34,6 +34,7 @@ class Buffer:
     dtype: DType
     slot: int | None = None  # its place among the caller's arrays; None for scratch memory
     zeroed: bool = False  # what no stage writes stays 0, so the memory cannot be shared
+    padded: bool = False  # a whole vector may be read from any element, if it is scratch
 
     @property
     def memory(self) -> object:

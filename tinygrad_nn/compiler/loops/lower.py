@@ -207,6 +207,9 @@ class Lowering(Stages):
             if operands[i].strides[axis]:
                 operands[i], copy = packed(operands[i], shape, reduced, axis, plan.tile[axis])
                 self.stages.append(copy)
+        if plan.vector not in reduced and shape[plan.vector] % self.machine.lanes(node.dtype):
+            for x in operands:  # reading a part of a vector would take a register from the tile
+                x.buffer.padded |= x.strides[plan.vector] == 1
         first, terms = operands[0], operands[0] * operands[1]
         product = _Product(Stage(shape, first, terms, plan.vector, "add", reduced, tile=plan.tile))
         users = self.users[node.number]

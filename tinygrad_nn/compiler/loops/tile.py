@@ -70,6 +70,8 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     outer = [loops[axis] for axis in axes if axis not in head.reduced]
     if head.is_product:
         outer = _product_order(stages, outer, tile)
+    elif vector is not None and head.target.strides[vector] > 1:
+        outer.sort(key=lambda loop: head.target.strides[loop.axis] == 1)  # a line to one thread
     if head.colliding:
         outer.sort(key=lambda loop: loop.axis in head.colliding)
 

@@ -189,13 +189,14 @@ class Emitter:
 
     def accumulate(self, place: Place, totals: list[Value]) -> list[Value]:
         head, body = self.head, Body(self, place, self.nest.lanes, self.head.vector)
+        body.greedy = head.is_product and head.vector not in head.reduced
         current = dict(zip(self.accumulators(place), totals))
         for point, stage in itertools.product(self.points(place, ()), self.reductions):
             corner = tuple(
                 0 if a in head.reduced and a != head.vector else i for a, i in enumerate(point)
             )
             dtype, total = stage.expr.dtype, current[stage, corner]
-            if stage.is_product:  # lanes past the end load as 0, and so add nothing
+            if stage.is_product:
                 assert isinstance(stage.expr, Apply)
                 factors = [body.value(x, point) for x in stage.expr.args]
                 new = body.vectors.apply("fma", [*factors, total], dtype)
@@ -252,6 +253,7 @@ class Body:
     def __init__(self, emitter: Emitter, place: Place, lanes: int, axis: int | None) -> None:
         self.f, self.unstored, self.place, self.axis = emitter.f, emitter.unstored, place, axis
         self.vectors = Vectors(self.f, lanes)
+        self.greedy = False  # whether lanes past the end may hold anything
         self.known: dict[Any, Value] = {}
 
     def count(self, point: Point) -> int:
@@ -290,7 +292,11 @@ class Body:
         if isinstance(expr, Constant):
             return self.vectors.constant(expr.value, expr.dtype)
         if isinstance(expr, Access):
-            return self.vectors.load(expr.dtype, *self.locate(expr, point))
+            address, stride, count = self.locate(expr, point)
+            whole = self.greedy and stride == 1 and expr.buffer.padded and expr.buffer.slot is None
+            return self.vectors.load(
+                expr.dtype, address, stride, self.vectors.lanes if whole else count
+            )
         assert isinstance(expr, Apply)
         args, dtype = [self.value(x, point) for x in expr.args], expr.args[-1].dtype
         if expr.op == "astype":

@@ -36,7 +36,7 @@ def scratch(uses: Sequence[Sequence[Buffer]]) -> dict[Buffer, Array]:
     end = 0
     for step, buffers in enumerate(uses):
         for buffer in buffers:
-            if buffer not in starts and not buffer.zeroed:
+            if buffer not in starts and not (buffer.zeroed or buffer.padded):
                 size, start = math.ceil(buffer.size * buffer.dtype.itemsize / _LINE) * _LINE, 0
                 for other_start, other_end, _ in sorted(taken, key=lambda item: item[0]):
                     if start + size <= other_start:
@@ -48,6 +48,7 @@ def scratch(uses: Sequence[Sequence[Buffer]]) -> dict[Buffer, Array]:
     arena = aligned((max(end, 1024),), np.dtype(np.uint8))
     arrays = {b: np.ndarray(b.size, b.dtype, arena, start) for b, start in starts.items()}
     for buffer in last.keys() - starts.keys():
-        arrays[buffer] = aligned((buffer.size,), buffer.dtype)
-        arrays[buffer].fill(0)
+        room = aligned((buffer.size + _LINE,), buffer.dtype)
+        room.fill(0)
+        arrays[buffer] = room[: buffer.size]
     return arrays
