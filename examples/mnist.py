@@ -1,6 +1,8 @@
 """Train a network to read handwritten digits."""
 
 import argparse
+import os
+from pathlib import Path
 
 from recipes import RECIPES
 
@@ -8,14 +10,22 @@ import tinygrad_nn as tn
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--model", choices=RECIPES, default="book", help="see recipes.py")
-parser.add_argument("--data", metavar="DIR", help="a folder that holds MNIST (default: download)")
-parser.add_argument("--sample", action="store_true", help="use the digits in the package")
+source = parser.add_mutually_exclusive_group()
+source.add_argument("--data", metavar="DIR", help="a folder that holds MNIST (default: download)")
+source.add_argument("--sample", action="store_true", help="use the digits in the package")
 parser.add_argument("--eager", action="store_true", help="do not compile")
 parser.add_argument("--epochs", type=int)
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--save", metavar="FILE", help="write the trained model, for read_digit.py")
 parser.add_argument("--plot", metavar="FILE", help="draw the learning curves, as .png or .svg")
 args = parser.parse_args()
+if args.epochs is not None and args.epochs < 1:
+    parser.error("--epochs must be at least 1")
+if args.plot and Path(args.plot).suffix not in (".png", ".svg", ".pdf"):
+    parser.error("--plot must end in .png, .svg or .pdf")
+for path in map(Path, filter(None, [args.save, args.plot])):  # find out now, not after training
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        parser.error(f"cannot write the file {path}")
 
 try:
     train, test = tn.datasets.mnist_sample() if args.sample else tn.datasets.mnist(args.data)
@@ -46,5 +56,5 @@ if args.save:
     tn.save({"recipe": args.model, "weights": recipe.model.state_dict()}, args.save)
 if args.plot:
     history.plot(args.plot)
-source = "the MNIST sample" if args.sample else "MNIST"
-print(f"test accuracy: {history.validation_accuracy[-1]:.2%} on {len(test):,} digits of {source}")
+name = "the MNIST sample" if args.sample else "MNIST"
+print(f"test accuracy: {history.validation_accuracy[-1]:.2%} on {len(test):,} digits of {name}")

@@ -18,7 +18,7 @@ try:
     images = tn.stack([tn.datasets.read_picture(path) for path in args.pictures])
 except (OSError, ValueError) as error:
     parser.error(str(error))
-if saved.get("recipe") not in RECIPES:
+if not isinstance(saved, dict) or saved.get("recipe") not in RECIPES:
     parser.error(f"{args.model} was not written by mnist.py --save")
 
 model = RECIPES[saved["recipe"]]().model.eval()

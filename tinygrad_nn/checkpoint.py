@@ -28,6 +28,8 @@ def save(state: Any, path: str | os.PathLike[str]) -> None:
     """
     import safetensors.numpy
 
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"save takes the state and then a path, not a {type(path).__name__}")
     arrays: dict[str, Array] = {}
     structure = json.dumps(_encode(state, (), arrays))
     metadata = {
@@ -129,6 +131,8 @@ def _checksum(structure: str, arrays: dict[str, Array]) -> str:
 
 
 def _write_atomically(path: Path, data: bytes) -> None:
+    if path.is_dir():
+        raise IsADirectoryError(f"cannot save {path}: it is a folder")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot save {path}: there is no folder {path.parent}")
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")

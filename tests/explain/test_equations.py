@@ -41,7 +41,7 @@ def test_a_sigmoid_net_gives_bp1_to_bp4(after_backward):
         "a¹ = σ(z¹)",
         "z² = a¹ W²ᵀ + b²",
         "a² = σ(z²)",
-        "C = Σ (a² − y)²/(2n)",
+        "C = ΣΣ (a² − y)²/(2n)",
         "backward",
         "δ² = (a² − y)/n ⊙ a² ⊙ (1 − a²)",
         "δ¹ = (δ² W²) ⊙ a¹ ⊙ (1 − a¹)",
@@ -82,6 +82,36 @@ def test_a_plain_expression_keeps_the_callers_names():
     assert "∂C/∂q = p − sin(p)/q²" in lines(tn.explain(p * q + p.sin() / q))
 
 
+@pytest.mark.parametrize(
+    ("function", "written"),
+    [
+        (lambda A, u: A.softmax(0).sum() * A.softmax(1).amax(), "(ΣΣ softmax₀(A)) max(softmax(A))"),
+        (lambda A, u: (A.sum(0) ** 2).sum() + A.amax(1).sum(), "Σ (Σ A)² + Σ max₁(A)"),
+        (lambda A, u: (A * u.unsqueeze(1)).sum(), "ΣΣ (A ⊙ reshape(u))"),
+        (lambda A, u: u.norm(), "sqrt(Σ u²)"),
+    ],
+)
+def test_different_mathematics_reads_differently(function, written):
+    A, u = leaf([[1.0, 2], [3, 4]]), leaf([1.0, 2])
+    assert written in str(tn.explain(function(A, u)))
+
+
+def test_a_single_neuron():
+    shown = lines(tn.explain(((leaf([1.0, 2]) @ tn.ones(2)).sigmoid() - 1) ** 2))
+    assert {"z¹ = W¹ · x", "∂C/∂W¹ = δ¹ x"} <= set(shown)
+
+
+def test_cross_entropy_simplifies_after_backward_too():
+    loss = F.cross_entropy(nn.Linear(4, 10)(tn.rand(64, 4)), tn.arange(64) % 10)
+    loss.backward()
+    assert "δ¹ = (softmax(z¹) − y)/n" in lines(tn.explain(loss))
+
+
+def test_a_loss_that_is_summed_in_a_long_loop():
+    a = leaf(0.5, tn.float64)
+    assert_derives_the_gradients(sum((a * (i / 500) - 1) ** 2 for i in range(500)), [a])
+
+
 def test_the_equation_comes_from_the_users_own_rule():
     cube = tn.autograd.primitive(lambda g, out, x: g * 7 * x**2)(lambda x: x**3)  # wrong on purpose
     x = leaf([1.0, 2.0])
@@ -115,8 +145,8 @@ def test_the_numbers_are_mazurs():
 def test_a_users_names_stay_text():
     x = leaf([1.0])
     explanation = tn.explain((x * x).sum(), {r"\input{a}_$%": x})
-    assert r"∂C/∂\input{a}_$% = 2 \input{a}_$%" in lines(explanation)
-    assert r"\mathrm{{\backslash}input{\{}a{\}}{\_}{\$}{\%}}" in explanation._repr_latex_()
+    assert r'∂C/∂"\input{a}_$%" = 2 "\input{a}_$%"' in lines(explanation)
+    assert r"{\backslash}input{\{}a{\}}{\_}{\$}{\%}" in explanation._repr_latex_()
     assert r"\input" not in explanation._repr_latex_()
 
 

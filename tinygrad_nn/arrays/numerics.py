@@ -28,8 +28,9 @@ def stretch(x: Array, shape: Shape) -> Array:
 @dispatching
 def total(x: Array, *, axis: Axes, keepdims: bool = False) -> Array:
     """`np.sum`, but accurate along every axis: NumPy adds pairwise only along a contiguous one."""
-    few = x.size <= 128 or count(x, axis) <= 128
-    if few or x.dtype != np.float32 or (x.flags.c_contiguous and min(axis) == x.ndim - len(axis)):
+    terms = x.size if x.size <= 128 else count(x, axis)
+    pairwise = 128 < terms <= 1 << 17 and x.flags.c_contiguous and min(axis) == x.ndim - len(axis)
+    if terms <= 128 or pairwise or x.dtype != np.float32:
         return _add(x, axis, None, None, keepdims)
     outer = max(axis, key=lambda i: (x.shape[i] >= 4, x.strides[i]))
     run = min(x.shape[outer], _RUN)

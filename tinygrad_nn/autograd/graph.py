@@ -44,7 +44,10 @@ class Node:
 
     def release(self) -> None:
         """Free the values that the rules needed. Of a large one, (shape, dtype, id) is left."""
-        self.values = [v if v.size <= SMALL else (v.shape, v.dtype, id(v)) for v in self.values]
+        self.values = [
+            v if v.size <= SMALL or _is_small_mask(v) else (v.shape, v.dtype, id(v))
+            for v in self.values
+        ]
         self.spent = (
             "backward() has already been through this graph and freed it. Compute the result "
             "again, detach() what is carried between steps, or pass retain_graph=True at first."
@@ -52,6 +55,11 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<{self.op.name if self.op else 'leaf'}>"
+
+
+def _is_small_mask(value: Array) -> bool:
+    """Such as a batch's labels, by which `explain` simplifies cross-entropy."""
+    return bool(value.dtype.kind == "b" and value.size <= SMALL**2)
 
 
 def ancestry(roots: Iterable[Node]) -> list[Node]:

@@ -104,9 +104,8 @@ class _Derivation:
             if type(result) is Traced and len(calls) <= _SPELLED_OUT:
                 return self.translator.term(result)
         args = tuple(map(self.translator.full, inputs))
-        return Call(
-            x.op, args, x.shape, taking(inputs, functools.partial(forward, **options)), None, id(x)
-        )
+        function = taking(inputs, functools.partial(forward, **options))
+        return Call(x.op, args, x.shape, function, options.get("axis"), id(x))
 
     def values_of(self, node: Node) -> Sequence[Array]:
         x = self.by_node[node]

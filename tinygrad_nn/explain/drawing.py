@@ -2,7 +2,7 @@
 
 import heapq
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from ..autograd.backward import backpropagate
 from ..autograd.graph import Node
 from ..autograd.modes import no_grad
 from ..autograd.tensor import Tensor
+from ..nn.module import Module
 from .naming import Names, callers_variables, name_all
 from .notation import Text
 from .quantities import Quantity, quantities, root_of_graph
@@ -33,6 +34,8 @@ def draw(loss: Tensor, path: str | os.PathLike[str] | None = None, names: Names 
     except ImportError:
         raise ImportError("draw needs graphviz: install the 'viz' extra") from None
 
+    if isinstance(path, Mapping | Module):
+        raise TypeError("the second argument of draw is a file: pass the names as names=")
     nodes, whole = _latest(root_of_graph(loss, "draw()"))
     graph = quantities(loss, nodes)
     name_all(graph, names, callers_variables())
@@ -99,9 +102,10 @@ def _gradients(graph: Sequence[Quantity]) -> dict[Node, Array]:
 
 def _label(x: Quantity, gradients: dict[Node, Array]) -> list[str]:
     style = Text()
-    title = " = ".join(
-        filter(None, [x.name and style.name(x.name), style.word(_OPS.get(x.op, x.op))])
+    name = x.name and (
+        style.name(x.name) if x.name.text.isidentifier() else style.word(x.name.text)
     )
+    title = " = ".join(filter(None, [name, style.word(_OPS.get(x.op, x.op))]))
     lines = [title, f"shape {x.shape}" if x.shape else ""]
     kept = x.tensor.grad if x.tensor is not None else None
     gradient = gradients.get(x.node, None if kept is None else kept.numpy()) if x.node else None

@@ -20,6 +20,8 @@ def name_all(graph: Sequence[Quantity], names: Names, scope: Mapping[str, Any]) 
 
     `names` comes first. `scope`, the caller's variables, serves for what has no part in a layer.
     """
+    if not isinstance(names, Mapping | Module | None):
+        raise TypeError(f"names is a dict of tensors or a module, not a {type(names).__name__}")
     namer = _Namer(graph)
     given = dict(names.named_parameters()) if isinstance(names, Module) else names or {}
     for text, tensor in given.items():
@@ -77,7 +79,7 @@ class _Namer:
         layer_of: dict[Quantity, int] = {}
         for product in (x for x in self.graph if x.op == "contract" and x.inputs):
             z, biases = product, []
-            while len(z.users) == 1 and z.users[0].op in ("add", "reshape"):
+            while len(z.users) == 1 and _leads_to_a_sum(z.users[0]):
                 z = z.users[0]
                 biases += [_source(x) for x in z.inputs if _source(x).is_leaf]
             layer = layer_of.setdefault(z, len(layer_of) + 1)
@@ -104,14 +106,15 @@ class _Namer:
         target = None
         for x in self.graph:
             if x.is_leaf:
-                self.give(
-                    x, [Name("θ", 0, 1)] if isinstance(x.tensor, Parameter) else map(Name, "xywv")
-                )
+                plain = type(x.tensor) is Tensor
+                self.give(x, map(Name, "xwv") if plain else [Name("θ", 0, 1)])
             elif target and not x.name and not x.node and _complementary(x, target):
                 x.complement = target
             elif not x.node and x.shape and not _uniform_mask(x):
-                compared = x.users[0].op in ("subtract", "where", "multiply") and _near_the_end(x)
-                self.give(x, [Name("y")] if compared else [Name("k", 0, 1)])
+                compared = _is_target(x)
+                self.give(
+                    x, [Name("y") if compared else Name("m" if x.dtype == bool else "k", 0, 1)]
+                )
                 target = x if compared else target
             elif x.node:
                 length[x] = 1 + sum(length.get(i, 0) for i in x.inputs if not i.name)
@@ -128,8 +131,17 @@ def _uniform_mask(x: Quantity) -> bool:
     return x.dtype.kind == "b" and x.value is not None and (x.value.all() or not x.value.any())
 
 
-def _near_the_end(x: Quantity) -> bool:
-    """Whether no layer comes after x, as none does after a target."""
-    while x.users and x.op != "contract":
-        x = x.users[0]
-    return x.op != "contract"
+def _leads_to_a_sum(x: Quantity) -> bool:
+    return x.op == "add" or (x.op == "reshape" and [user.op for user in x.users] == ["add"])
+
+
+def _is_target(x: Quantity) -> bool:
+    """Whether a loss subtracts the constant x from an output, or weighs a logarithm by it."""
+    user = x.users[0]
+    others = [other for other in user.inputs if other.node]
+    ops = {y.op for other in others for y in (other, *other.inputs)}
+    weighs = user.op in ("where", "multiply") and ops & {"log", "log_softmax", "softplus"}
+    compares = x.shape == user.shape and (weighs or user.op == "subtract")
+    while user.users and user.op != "contract":  # no layer comes after a target
+        user = user.users[0]
+    return bool(compares) and user.op != "contract"

@@ -16,6 +16,7 @@ _ABOVE = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _BELOW = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _FUNCTIONS = {"logistic": "σ", "maximum": "max", "minimum": "min", "absolute": "abs"}
 _FUNCTIONS |= {"log_softmax": "log softmax", "concatenate": "join"}
+_REDUCTIONS = "total", "max", "min"
 _RELATIONS = {"equal": "=", "not_equal": "≠", "less": "<", "less_equal": "≤", "greater": ">"}
 _RELATIONS |= {"greater_equal": "≥", "bitwise_and": "∧", "bitwise_or": "∨"}
 
@@ -51,7 +52,7 @@ class Text:
         return written[0] if written[1] >= least else self.bracketed(written[0])
 
     def name(self, name: Name) -> str:
-        text = self.word(name.text)
+        text = self.word(name.text if name.text.isidentifier() else f'"{name.text}"')
         if name.of:
             parts = [(self.sign("∂") + part, ATOM) for part in (text, self.name(name.of))]
             return self.fraction(*parts)[0]
@@ -104,14 +105,16 @@ class Text:
     def side_by_side(self, number: float, parts: Sequence[Written]) -> Written:
         if not parts or (number == 1 and len(parts) == 1):
             return parts[0] if parts else (self.number(number), ATOM)
-        text = self.sign(" ").join(self.held(part, MATRIX) for part in parts)
+        text = self.sign(" ").join(self.held(part, MATRIX) for part in self.closed(parts))
         gap = "" if len(parts[0][0]) == 1 or parts[0][1] < MATRIX else self.sign(" ")
         return (text if number == 1 else self.number(number) + gap + text), MATRIX
 
     def hadamard(self, parts: Sequence[Written]) -> Written:
         if len(parts) == 1:
             return parts[0]
-        texts = [self.bracketed(x) if hold in (SUM, MATRIX) else x for x, hold in parts]
+        texts = [
+            self.bracketed(x) if hold in (SUM, MATRIX) else x for x, hold in self.closed(parts)
+        ]
         return f" {self.sign('⊙')} ".join(texts), PRODUCT
 
     def call(self, term: Call) -> Written:
@@ -126,16 +129,12 @@ class Text:
             ), ATOM
         if name == "transpose" and len(term.shape) == 2:
             return self.transposed(args[0])
-        if name == "reshape" and _without_ones(term.shape) == _without_ones(term.args[0].shape):
+        if name == "reshape" and _goes_without_saying(term):
             return args[0]
         if name == "total":
-            plain = term.detail in ((0,), tuple(range(len(term.args[0].shape))))
-            axes = ",".join(map(str, term.detail))
-            sigma = (
-                self.sign("Σ")
-                if plain
-                else self.below(self.sign("Σ"), axes if len(axes) == 1 else f"({axes})")
-            )
+            sigma, axes = self.sign("Σ"), term.detail
+            both = axes == (0, 1) and len(term.args[0].shape) == 2
+            sigma = sigma * len(axes) if both or axes == (0,) else self.along(sigma, axes)
             return f"{sigma} {self.held(args[0], RAISED)}", MATRIX
         if name in ("gather", "assign", "scatter_add"):
             return self.indexing(term, args)
@@ -143,7 +142,26 @@ class Text:
             return self.applied(name, args[:1])
         if name == "power":
             return self.above(self.held(args[0], ATOM), self.held(args[1], ATOM)), RAISED
-        return self.applied(_FUNCTIONS.get(name, name), args)
+        word = self.word(_FUNCTIONS.get(name, name))
+        if isinstance(term.detail, tuple | int) and term.args:
+            rank = len(term.args[0].shape)
+            usual = (rank - 1,) if "softmax" in name else tuple(range(rank))
+            axes = term.detail if isinstance(term.detail, tuple) else (term.detail,)
+            word = word if axes == usual and name != "transpose" else self.along(word, axes)
+        return word + self.bracketed(", ".join(text for text, _ in args)), ATOM
+
+    def along(self, base: str, axes: Sequence[int]) -> str:
+        listed = ",".join(map(str, axes))
+        return self.below(base, listed if len(axes) == 1 else f"({listed})")
+
+    def closed(self, parts: Sequence[Written]) -> list[Written]:
+        """Bracket each Σ that another factor follows, to show where it ends."""
+        sigma = self.sign("Σ")
+        ends = [
+            (self.bracketed(x), ATOM) if sigma in x and hold < RAISED else (x, hold)
+            for x, hold in parts[:-1]
+        ]
+        return [*ends, *parts[-1:]]
 
     def applied(self, name: str, args: Sequence[Written]) -> Written:
         return self.word(name) + self.bracketed(", ".join(text for text, _ in args)), ATOM
@@ -161,6 +179,8 @@ class Text:
             if len(p) <= 2 and len(q) <= 2 and (p + q).replace(summed or "?", "") == out:
                 if not summed and len(p) == len(q) == 1:
                     return f"{self.held(a, RAISED)} {self.sign('⊗')} {self.held(b, RAISED)}", MATRIX
+                if len(p) == len(q) == 1:
+                    return f"{self.held(a, RAISED)} {self.sign('·')} {self.held(b, RAISED)}", MATRIX
                 if len(summed) == 1:
                     a, b = (
                         a if p[-1] == summed else self.transposed(a),
@@ -188,8 +208,13 @@ class Text:
         return self.applied("replace" if kept else "scatter", [*kept, *writes])
 
 
-def _without_ones(shape: Sequence[int]) -> list[int]:
-    return [n for n in shape if n != 1]
+def _goes_without_saying(reshape: Call) -> bool:
+    """Whether it adds or drops only leading ones, or puts back the axes that a reduction took."""
+    (inner,) = reshape.args
+    shorter, longer = sorted([reshape.shape, inner.shape], key=len)
+    reduced = isinstance(inner, Call) and inner.name in _REDUCTIONS and shorter == inner.shape
+    spare = (1,) * (len(longer) - len(shorter))
+    return longer == spare + shorter or (reduced and sorted(longer) == sorted(spare + shorter))
 
 
 def _as_fraction(value: float, dividing: bool) -> tuple[float, int]:
@@ -210,7 +235,7 @@ def _as_fraction(value: float, dividing: bool) -> tuple[float, int]:
 _LATEX = {
     "−": "-", "⊙": r"\odot", "⊗": r"\otimes", "Σ": r"\sum", "∂": r"\partial ", "∞": r"\infty",
     "≠": r"\neq", "≤": r"\leq", "≥": r"\geq", "∧": r"\wedge", "∨": r"\vee", "→": r"\to",
-    "𝟙": r"\mathbf{1}", " ": r"\,", "×": r"\times",
+    "𝟙": r"\mathbf{1}", " ": r"\,", "×": r"\times", "·": r"\cdot",
 }  # fmt: skip
 _LETTERS = {"σ": r"\sigma", "δ": r"\delta", "θ": r"\theta", "…": r"\ldots", "′": "'"}
 _LETTERS |= {"\\": r"\backslash", "^": r"\wedge", "~": r"\sim", " ": "\\ ", "`": "'"}

@@ -9,7 +9,7 @@ import numpy as np
 from .. import arrays
 from ..arrays import Array, Shape
 from ..arrays.contraction import letters
-from ..trace import Trace, Traced, call
+from ..trace import Trace, Traced, call, needed
 from .quantities import Name
 from .terms import (
     ONE,
@@ -60,7 +60,9 @@ class Translator:
         """The term for an array. Its shape may be smaller, and broadcast to the array's."""
         node = self.trace.lift(x)
         if node.number not in self.terms:
-            self.terms[node.number] = self._translated(node)
+            for step in needed([node]):  # in order, so that a long chain needs no deep recursion
+                if step.number not in self.terms and (step.function or step is node):
+                    self.terms[step.number] = self._translated(step)
         return self.terms[node.number]
 
     def full(self, x: Array) -> Term:
@@ -117,6 +119,10 @@ class Translator:
 
     def _elementwise(self, node: Traced) -> Term:
         function, args = node.function, [self.term(x) for x in node.inputs]
+        if function is np.where and args[0] in (ZERO, ONE):
+            return args[1 if args[0] == ONE else 2]
+        if function is np.bitwise_or and ONE in args and node.dtype == bool:
+            return ONE
         if function is np.where and args[2] == ZERO:
             return times(args[1], args[0])
         if function is np.where and args[1] == ZERO:
@@ -175,6 +181,8 @@ class Translator:
         scales, operands = zip(*(split_scale(self.full(x)) for x in node.inputs))
         if ZERO in scales:
             return ZERO
+        if sorted(names) == ["", out]:  # a number times an array
+            return times(*operands, *scales)
         args = [stretched(term, x.shape) for term, x in zip(operands, node.inputs)]
         for i, term in enumerate(args):
             if isinstance(term, Call) and term.name == "transpose":

@@ -168,6 +168,8 @@ class Module:
         self, state_dict: Mapping[str, Any], strict: bool = True
     ) -> IncompatibleKeys:
         """Take the values of a `state_dict()`. If anything does not fit, nothing is changed."""
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(f"expected a dict, not {state_dict!r}: read a file with tn.load")
         own = self._saved()
         missing = [name for name in own if name not in state_dict]
         unexpected = [name for name in state_dict if name not in own]

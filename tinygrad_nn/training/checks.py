@@ -15,6 +15,12 @@ from ..utils.data import DataLoader, Dataset, TensorDataset
 Examples = tuple[Tensor, Tensor]
 
 
+def check_instances(*parts: Any) -> None:
+    for part in parts:
+        if isinstance(part, type):
+            raise TypeError(f"fit got the class {part.__name__}: pass {part.__name__}(...) instead")
+
+
 def check_setup(model: Module, optimizer: Optimizer, **counts: int) -> None:
     for name, count in counts.items():
         if not isinstance(count, int | np.integer) or count < 1:
@@ -67,8 +73,12 @@ def examples(data: Any, role: str, model: Module, criterion: Callable[..., Tenso
     labels = y.numpy().reshape(len(y), -1)
     labels = np.where(labels == getattr(criterion, "ignore_index", np.nan), 0, labels)
     rows = [labels.min(1).argmin(), labels.max(1).argmax()]
-    with no_grad():
-        loss = criterion(model(x[rows]), y[rows])
+    try:
+        with no_grad():
+            loss = criterion(model(x[rows]), y[rows])
+    except (ValueError, IndexError, TypeError) as error:
+        error.add_note(f"fit tried two of the {role} inputs {x.shape} and targets {y.shape}")
+        raise
     if loss.numel() != 1:
         raise ValueError(f"the criterion must give one number, not shape {loss.shape}")
     return x, y

@@ -163,6 +163,7 @@ def fit(
     from tqdm import tqdm
 
     model = vars(model)["function"] if isinstance(model, compiler.Compiled) else model
+    checks.check_instances(model, criterion, optimizer, scheduler)
     checks.check_setup(model, optimizer, epochs=epochs, batch_size=batch_size)
     history, by_batch = History(), scheduler is not None and schedule_every != "epoch"
     with _switched(model, False):

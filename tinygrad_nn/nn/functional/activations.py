@@ -22,12 +22,12 @@ def relu(x: Tensor, inplace: bool = False) -> Tensor:
 
 def leaky_relu(x: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """x where it is positive, and negative_slope · x elsewhere."""
-    return _result(x, where(x > 0, x, x * negative_slope), inplace)
+    return _result(x, elementwise.relu(x) * (1 - negative_slope) + x * negative_slope, inplace)
 
 
 def elu(x: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """x where it is positive, and α(exp(x) − 1) elsewhere."""
-    return _result(x, where(x > 0, x, elementwise.clamp(x, max=0).expm1() * alpha), inplace)
+    return _result(x, elementwise.relu(x) + elementwise.clamp(x, max=0).expm1() * alpha, inplace)
 
 
 def silu(x: Tensor, inplace: bool = False) -> Tensor:

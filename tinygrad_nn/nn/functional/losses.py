@@ -70,9 +70,8 @@ def smooth_l1_loss(
 ) -> Tensor:
     """Quadratic within β of the target, and linear beyond (Huber, 1964)."""
     gap = l1_loss(input, target, reduction="none")
-    return _reduced(
-        where(gap < beta, gap**2 / (2 * beta), gap - beta / 2) if beta else gap, reduction
-    )
+    near = gap.clamp(max=beta)
+    return _reduced(near * (gap - near / 2) / beta if beta else gap, reduction)
 
 
 def _probabilities(x: Tensor, role: str, advice: str = "") -> Tensor:
