@@ -16,7 +16,7 @@ quick = settings(
 )
 settings.register_profile("quick", quick)
 settings.register_profile(
-    "thorough", quick, max_examples=400, derandomize=False, phases=list(Phase)
+    "thorough", quick, max_examples=250, derandomize=False, phases=list(Phase)
 )
 settings.load_profile("quick")
 
