@@ -38,4 +38,4 @@ def mnist_dir():
     folder = os.environ.get("MNIST_DIR")
     if not folder or not Path(folder).is_dir():
         pytest.skip("set MNIST_DIR to a folder that holds MNIST")
-    return Path(folder)
+    return Path(folder).resolve()

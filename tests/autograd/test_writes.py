@@ -105,6 +105,12 @@ def contiguous_copies_only_what_is_not(lib, w):
     return y
 
 
+def other_in_place_methods(lib, w):
+    y = (w * 1).addcmul_(w, w, value=2).addcdiv_(w, w + 1).unsqueeze_(0)
+    constant = (w * 3).detach_().unsqueeze_(0).squeeze_()
+    return y.sub_(constant, alpha=0.5).clamp_(max=20)
+
+
 def view_outlives_its_source(lib, w):
     y = w * 2
     detached = y.detach()
@@ -118,11 +124,21 @@ def view_outlives_its_source(lib, w):
 @pytest.mark.parametrize(
     "program",
     [
-        manual_descent, through_data, shortcut, masked, nested_index, view_follows_base,
-        reshape_of_scattered_values_is_a_copy, detached_shares_values, filled_row_by_row,
-        view_outlives_its_source, new_data_leaves_old_views, contiguous_copies_only_what_is_not,
+        manual_descent,
+        through_data,
+        shortcut,
+        masked,
+        nested_index,
+        view_follows_base,
+        reshape_of_scattered_values_is_a_copy,
+        detached_shares_values,
+        filled_row_by_row,
+        other_in_place_methods,
+        view_outlives_its_source,
+        new_data_leaves_old_views,
+        contiguous_copies_only_what_is_not,
     ],
-)  # fmt: skip
+)
 def test_writes_match_pytorch(torch, prepare, program):
     def run(lib, w):
         w.grad = None

@@ -76,6 +76,16 @@ def test_hooks_apply_and_repr():
     assert repr(model).splitlines()[1] == "  (0): Linear(in_features=2, out_features=1, bias=True)"
 
 
+def test_pre_hooks_registration_and_resetting():
+    layer = nn.Linear(2, 1)
+    layer.register_parameter("bias", None)
+    nn.init.zeros_(layer.weight)
+    layer.reset_parameters()
+    layer.register_forward_pre_hook(lambda module, args: 2 * args[0])
+    assert layer.weight.all()
+    assert_close(layer(tn.ones(2)), 2 * layer.weight.sum(1))
+
+
 def test_a_parameter_cannot_be_replaced_by_a_plain_tensor():
     layer = nn.Linear(1, 1)
     with pytest.raises(TypeError, match="would not be trained"):

@@ -74,10 +74,15 @@ def _centred(x: Array, axis: Axes, known_mean: Array) -> Array:
     )
 
 
-@primitive(
-    lambda g, out, x, axis, keepdims, mean: _centred(x, axis, mean) * (2 * _kept(g, x, axis)),
-    floating=True,
-)
+def _deviation_rule(
+    g: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool, mean: Array
+) -> Array:
+    centred, scale = _centred(x, axis, mean), 2 * _kept(g, x, axis)
+    reusable = type(centred) is np.ndarray and is_concrete(scale)  # it is ours, and may be large
+    return np.multiply(centred, scale, out=centred) if reusable else centred * scale
+
+
+@primitive(_deviation_rule, floating=True)
 def squared_deviations(x: Array, *, axis: Axes, keepdims: bool, mean: Array) -> Array:
     """Σ (x − mean)²."""
     return total(_centred(x, axis, mean) ** 2, axis=axis, keepdims=keepdims)
