@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 
 import tinygrad_nn as tn
+
+both_ways = pytest.mark.parametrize("prepare", [lambda f: f, tn.compile], ids=["eager", "compiled"])
 
 
 def numbers(x):

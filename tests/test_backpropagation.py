@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import tinygrad_nn as tn
-from tests.helpers import assert_close, step_of
+from tests.helpers import assert_close, both_ways, step_of
 from tinygrad_nn import nn, optim
 
 
@@ -77,7 +77,7 @@ def test_deltas_and_gradients_are_those_of_bp1_to_bp4(problem):
         assert_close(layer.bias.grad, by_bias, 1e-10)
 
 
-@pytest.mark.parametrize("prepare", [lambda step: step, tn.compile], ids=["eager", "compiled"])
+@both_ways
 @given(problem=problems(), rate=st.floats(0.01, 5))
 def test_mini_batch_updates_are_those_derived_by_hand(prepare, problem, rate):
     weights, biases, x, y = problem
@@ -93,7 +93,7 @@ def test_mini_batch_updates_are_those_derived_by_hand(prepare, problem, rate):
             assert_close(layer.bias, b, 1e-10)
 
 
-@pytest.mark.parametrize("prepare", [lambda step: step, tn.compile], ids=["eager", "compiled"])
+@both_ways
 def test_mazurs_worked_example(prepare):
     weights = np.array([[[0.15, 0.20], [0.25, 0.30]], [[0.40, 0.45], [0.50, 0.55]]])
     (first, second), model = network(weights, [[0.35] * 2, [0.60] * 2])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tinygrad_nn as tn
-from tests.helpers import assert_close, leaf, step_of
+from tests.helpers import assert_close, both_ways, leaf, step_of
 from tinygrad_nn import nn, optim
 
 
@@ -38,7 +38,7 @@ def test_a_chain_of_a_million_additions_goes_backward_and_is_freed():
     assert x.grad.item() == 1
 
 
-@pytest.mark.parametrize("prepare", [lambda step: step, tn.compile], ids=["eager", "compiled"])
+@both_ways
 def test_memory_is_flat_without_the_cycle_collector(prepare):
     model = nn.Sequential(nn.Linear(20, 20), nn.Tanh())
     step = prepare(step_of(model, nn.MSELoss(), optim.SGD(model.parameters(), momentum=0.9)))

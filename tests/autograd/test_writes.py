@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tinygrad_nn as tn
-from tests.helpers import assert_close, leaf
+from tests.helpers import assert_close, both_ways, leaf
 from tinygrad_nn import optim
 
 
@@ -120,7 +120,7 @@ def view_outlives_its_source(lib, w):
     return detached * w
 
 
-@pytest.mark.parametrize("prepare", [lambda f: f, tn.compile], ids=["eager", "compiled"])
+@both_ways
 @pytest.mark.parametrize(
     "program",
     [

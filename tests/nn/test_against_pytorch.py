@@ -2,11 +2,9 @@ import numpy as np
 import pytest
 
 import tinygrad_nn as tn
-from tests.helpers import assert_close, numbers
+from tests.helpers import assert_close, both_ways, numbers
 from tests.nn.cases import LAYERS, LOSSES, applied, layer_input
 from tinygrad_nn import nn
-
-both_ways = pytest.mark.parametrize("prepare", [lambda f: f, tn.compile], ids=["eager", "compiled"])
 
 
 @both_ways

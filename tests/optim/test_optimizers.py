@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import tinygrad_nn as tn
-from tests.helpers import assert_close, assert_same, leaf
+from tests.helpers import assert_close, assert_same, both_ways, leaf
 from tinygrad_nn import optim
 from tinygrad_nn.tree import leaves
 
@@ -21,7 +21,6 @@ OPTIMIZERS = [
     ("AdamW", {"lr": 0.02}),
 ]
 every_optimizer = pytest.mark.parametrize(("name", "options"), OPTIMIZERS)
-both_ways = pytest.mark.parametrize("prepare", [lambda f: f, tn.compile], ids=["eager", "compiled"])
 
 
 def descent(lib, name, options, size=5, dtype=np.float64):

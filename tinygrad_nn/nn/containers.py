@@ -6,14 +6,16 @@ from typing import Any, Self
 from .module import Module
 
 
+def _entries(container: Module) -> dict[str, Module]:
+    """Unlike `named_children`, this lists a module as often as it was added."""
+    return {name: x for name, x in vars(container).items() if isinstance(x, Module)}
+
+
 class ModuleList(Module):
     """A list of modules, named "0", "1", ..."""
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         self.extend(modules or ())
-
-    def _names(self) -> list[str]:
-        return [name for name, value in vars(self).items() if isinstance(value, Module)]
 
     def add_module(self, name: str, module: Any) -> None:
         if not isinstance(module, Module):
@@ -23,7 +25,7 @@ class ModuleList(Module):
         super().add_module(name, module)
 
     def append(self, module: Module) -> Self:
-        number = max([len(self), *(int(name) + 1 for name in self._names() if name.isdigit())])
+        number = max([len(self), *(int(name) + 1 for name in _entries(self) if name.isdigit())])
         self.add_module(str(number), module)
         return self
 
@@ -33,16 +35,16 @@ class ModuleList(Module):
         return self
 
     def __iter__(self) -> Iterator[Module]:
-        return iter([value for value in vars(self).values() if isinstance(value, Module)])
+        return iter(_entries(self).values())
 
     def __len__(self) -> int:
-        return len(self._names())
+        return len(_entries(self))
 
     def __getitem__(self, index: int | slice) -> Any:
         return ModuleList(list(self)[index]) if isinstance(index, slice) else list(self)[index]
 
     def __setitem__(self, index: int, module: Module) -> None:
-        self.add_module(self._names()[index], module)
+        self.add_module(list(_entries(self))[index], module)
 
 
 class ModuleDict(Module):
@@ -53,7 +55,7 @@ class ModuleDict(Module):
             self[name] = module
 
     def __getitem__(self, name: str) -> Module:
-        return dict(self.items())[name]
+        return _entries(self)[name]
 
     def __setitem__(self, name: str, module: Module) -> None:
         if hasattr(type(self), name):
@@ -61,13 +63,13 @@ class ModuleDict(Module):
         self.add_module(name, module)
 
     def items(self) -> list[tuple[str, Module]]:
-        return [(name, x) for name, x in vars(self).items() if isinstance(x, Module)]
+        return list(_entries(self).items())
 
     def keys(self) -> list[str]:
-        return [name for name, _ in self.items()]
+        return list(_entries(self))
 
     def values(self) -> list[Module]:
-        return [module for _, module in self.items()]
+        return list(_entries(self).values())
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
@@ -86,7 +88,7 @@ class Sequential(ModuleList):
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return Sequential({name: vars(self)[name] for name in self._names()[index]})
+            return Sequential(dict(list(_entries(self).items())[index]))
         return super().__getitem__(index)
 
     def forward(self, x: Any) -> Any:

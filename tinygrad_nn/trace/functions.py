@@ -130,8 +130,9 @@ def _flip(trace: Trace, m: Traced, axis: Any = None) -> Array:
 
 
 def _concatenate(trace: Trace, pieces: Sequence[Any], axis: int = 0) -> Traced:
-    dtype = np.result_type(*{x.dtype for x in map(trace.lift, pieces)})
-    pieces = tuple(trace.lift(x, dtype) for x in pieces)
+    pieces = [trace.lift(x) for x in pieces]
+    dtype = np.result_type(*{x.dtype for x in pieces})
+    pieces = tuple(x.astype(dtype) for x in pieces)
     axis = normalize_axis_index(axis, pieces[0].ndim)
     (before, after), *others = {(x.shape[:axis], x.shape[axis + 1 :]) for x in pieces}
     if others:

@@ -98,10 +98,11 @@ class _Epochs:
         for size, left in ((batch_size, whole), (rest, int(rest > 0))):
             while left:
                 times, start = min(left, self.stretch), time.perf_counter()
-                for _ in range(times if after_batch else 0):
-                    self.step(size)
-                    after_batch()
-                if not after_batch:
+                if after_batch:
+                    for _ in range(times):
+                        self.step(size)
+                        after_batch()
+                else:
                     self.step(size, times)
                 pace = max(time.perf_counter() - start, 1e-6) / times
                 self.stretch, left = math.ceil(_STRETCH / pace), left - times

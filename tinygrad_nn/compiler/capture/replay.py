@@ -16,7 +16,7 @@ from ...autograd.views import View, release_views, root_of
 from ...trace import Number, Traced
 from ...tree import leaves, map_leaves, refill
 from ..graph import Graph
-from ..native.memory import aligned
+from ..native.memory import aligned, is_aligned
 from ..native.program import FIRST_INPUT, Program
 from .recording import COMPILED, Output, Recording
 
@@ -196,7 +196,8 @@ def _rebinder(table: Any, bound: dict[int, Callable[[], Any]]) -> Callable[..., 
         """Put the tensor's array in the table, copying it first if it cannot be used as it is."""
         if (tensor.shape, tensor.dtype) != (shape, dtype) or isinstance(tensor, View):
             return None
-        if not tensor._array.flags.c_contiguous or (written and not _fit_to_write(tensor)):
+        usable = not written or (tensor._owns_array() and is_aligned(tensor._array))
+        if not (usable and tensor._array.flags.c_contiguous):
             array = aligned(shape, dtype)
             array[...] = tensor._array
             tensor._array = array
@@ -204,9 +205,3 @@ def _rebinder(table: Any, bound: dict[int, Callable[[], Any]]) -> Callable[..., 
         return tensor._array
 
     return rebind
-
-
-def _fit_to_write(tensor: Tensor) -> bool:
-    return tensor._owns_array() and (
-        tensor._array.size < 1024 or tensor._array.ctypes.data % 64 == 0
-    )

@@ -11,7 +11,7 @@ from ...autograd.dtypes import DType
 from ...trace import Traced
 from .ir import Access, Buffer, Expr, Machine, accesses
 
-_LINE = 64  # bytes in a cache line
+CACHE_LINE = 64  # bytes in a cache line
 
 
 def dense(shape: Shape, dtype: DType, inner: int | None = None) -> Access:
@@ -21,8 +21,12 @@ def dense(shape: Shape, dtype: DType, inner: int | None = None) -> Access:
     for axis in reversed(order):
         assert axis is not None
         strides[axis], size = size * (shape[axis] > 1), size * shape[axis]
-        if axis == inner and size * dtype.itemsize % (8 * _LINE) == 0 and size < math.prod(shape):
-            size += _LINE // dtype.itemsize  # rows a power of two apart would share cache sets
+        if (
+            axis == inner
+            and size * dtype.itemsize % (8 * CACHE_LINE) == 0
+            and size < math.prod(shape)
+        ):
+            size += CACHE_LINE // dtype.itemsize  # rows a power of two apart would share cache sets
     return Access(Buffer(size, dtype), tuple(strides))
 
 

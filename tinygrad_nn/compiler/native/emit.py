@@ -17,7 +17,7 @@ import numpy as np
 
 from ...autograd.dtypes import DType
 from ..loops.ir import Access, Apply, Buffer, Constant, Expr, Stage
-from ..loops.layout import varies
+from ..loops.layout import CACHE_LINE, varies
 from ..loops.tile import Loop, Nest
 from .builder import Function, Value, i64, literal, vector
 from .llvm import X86
@@ -177,7 +177,9 @@ class Emitter:
         for key, x in self.accesses.items():
             if x.buffer.size > _CACHED and not any(x.strides[axis] for axis in head.reduced):
                 starts = [_distance(x, point) for point in self.points(place, head.reduced)]
-                for start in {start * x.dtype.itemsize // 64: start for start in starts}.values():
+                for start in {
+                    start * x.dtype.itemsize // CACHE_LINE: start for start in starts
+                }.values():
                     address = self.f.at(place.pointers[key], stored_type(x.dtype), start)
                     self.f.call(
                         "void", "llvm.prefetch.p0", address, *[literal("i32", i) for i in (0, 3, 1)]

@@ -20,9 +20,8 @@ from .builder import Function
 from .emit import Emitter
 from .runtime import runtime
 
-FIRST_INPUT = (
-    FAILED + 1
-)  # a table holds the failure byte, then the inputs, the outputs and the scratch
+# A table holds the failure byte, then the inputs, the outputs and the scratch.
+FIRST_INPUT = FAILED + 1
 
 
 class Program:
@@ -50,6 +49,7 @@ class Program:
         self.places = {b: slot for slot, b in enumerate(self.scratch, FIRST_INPUT + len(given))}
 
         functions: dict[str, tuple[str, Function]] = {}  # by their text: equal kernels share code
+        # The jobs are kept, because the segments hold only the addresses of their arguments.
         self.jobs = [k[0] if isinstance(k[0], Call) else self._job(k, functions) for k in kernels]
         self.code = llvm.Code(dict(functions.values()), self.machine)
         self.threaded = any(isinstance(job, _Job) and job.chunks > 1 for job in self.jobs)
