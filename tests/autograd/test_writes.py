@@ -120,6 +120,22 @@ def view_outlives_its_source(lib, w):
     return detached * w
 
 
+def detached_tensors_stay_connected(lib, w):
+    y = w * 2
+    whole, again, row = y.detach(), y.detach(), y[0].detach()
+    y += 1
+    del y
+    again *= 3
+    return whole * w + row
+
+
+def detached_keeps_old_data(lib, w):
+    y = w * 2
+    detached = y.detach()
+    y.data = lib.zeros(2, 2, dtype=w.dtype)
+    return detached * w
+
+
 @both_ways
 @pytest.mark.parametrize(
     "program",
@@ -135,6 +151,8 @@ def view_outlives_its_source(lib, w):
         filled_row_by_row,
         other_in_place_methods,
         view_outlives_its_source,
+        detached_tensors_stay_connected,
+        detached_keeps_old_data,
         new_data_leaves_old_views,
         contiguous_copies_only_what_is_not,
     ],

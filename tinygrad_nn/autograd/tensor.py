@@ -40,13 +40,14 @@ class Tensor:
     `data` is copied. Python numbers become float32, as in PyTorch; arrays keep their dtype.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_array", "_grad", "_heir", "_link", "_node")
+    __slots__ = ("__dict__", "__weakref__", "_array", "_grad", "_heir", "_link", "_node", "_twin")
     __array_priority__ = 100
     _array: Array
     _node: Node | None  # None unless a gradient is required
     _grad: "Tensor | None"
     _link: Any  # set only on a View
     _heir: list["Tensor"]  # set once it has views: see views.set_data
+    _twin: "Tensor"  # set once it has been detached from its graph: see views.detach
 
     def __init__(self, data: Any, *, requires_grad: bool = False, dtype: Any = None) -> None:
         if isinstance(data, Size):

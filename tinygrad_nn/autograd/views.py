@@ -155,6 +155,9 @@ def release_views(x: Tensor) -> None:
     if hasattr(x, "_heir"):
         x._heir.append(wrap(x._array, x._node))
         del x._heir
+    if hasattr(x, "_twin"):
+        cast(View, x._twin)._sever()
+        del x._twin
 
 
 def set_data(x: Tensor, value: Any) -> None:
@@ -195,11 +198,15 @@ def view_of(base: Tensor, op: Primitive | None, **options: Any) -> Tensor:
 @method
 def detach(x: Tensor) -> Tensor:
     """The same values, outside the graph."""
-    view = view_of(x, None)
-    if x.grad_fn:  # holding x would keep its whole graph alive
-        view._link.base, view._link.root = weakref.proxy(x), weakref.ref(x)
-        view._link.seen, view._link.heir = x._array, []
-    return view
+    if not x.grad_fn:
+        return view_of(x, None)
+    if isinstance(x, View) and x._link.op and is_alias(x):
+        return view_of(detach(x._link.base), x._link.op, **x._link.options)
+    if not hasattr(x, "_twin"):  # it follows x, but weakly, so that the graph can be freed
+        twin = x._twin = view_of(x, None)
+        twin._link.base, twin._link.root = weakref.proxy(x), weakref.ref(x)
+        twin._link.seen, twin._link.heir = x._array, []
+    return view_of(x._twin, None)
 
 
 def check_writable(x: Tensor) -> None:
@@ -227,4 +234,6 @@ def overwrite(x: Tensor, new: Tensor) -> Tensor:
             new._node.keeper, x._node.keeper = x._node.keeper, None
         x._node = new._node
     x._assign(new._array)
+    if hasattr(x, "_twin"):  # now, since x may be gone when the twin is next read
+        cast(View, x._twin)._refresh()
     return x
