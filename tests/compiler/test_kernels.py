@@ -16,6 +16,7 @@ from tinygrad_nn import nn, optim
 from tinygrad_nn.compiler.loops.ir import Call
 from tinygrad_nn.compiler.native import llvm, memory
 from tinygrad_nn.nn import functional as F
+from tinygrad_nn.trace.functions import FIXED_POWERS
 
 HOST = llvm.host()
 MACHINES = {"host": HOST, "64-byte vectors": HOST._replace(vector_bytes=64, registers=32)}
@@ -226,3 +227,10 @@ def test_other_dtypes(dtype):
     for result, expected in zip(tn.compile(function)(x), function(x)):
         assert result.dtype == expected.dtype
         assert_close(result, expected)
+
+
+@pytest.mark.parametrize("exponent", FIXED_POWERS)
+def test_powers_of_zeros_and_infinities_are_numpys(exponent):
+    x = tn.tensor([-math.inf, -2, -0.0, 0.0, 2, math.inf, math.nan])
+    with np.errstate(all="ignore"):
+        assert_close(tn.compile(lambda x: x**exponent)(x), x**exponent, 1e-6)

@@ -66,13 +66,17 @@ def test_a_regression_has_no_accuracy_and_shows_progress(data, capsys, tmp_path)
 
 
 def test_a_model_that_reads_its_values_runs_eagerly_with_a_warning(data):
+    steps = []
+
     class Peeking(nn.Module):
         def forward(self, x):
+            steps.extend([len(x)] * self.training)
             return x if x.abs().max() < 2 else -x
 
     with pytest.warns(UserWarning, match=r"(?s)eagerly.*x\.abs"):
         history = fit(parts(Peeking()), data)
     assert_close(history.loss, fit(parts(), data).loss, 1e-5)
+    assert sum(steps) == len(history.loss) * len(data[0])
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

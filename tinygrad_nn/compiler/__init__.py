@@ -5,7 +5,8 @@ loops/     lower the traced graph to loop nests, fuse them and tile them
 native/    emit the loop nests as LLVM IR, and run them on threads
 """
 
+from . import updates
 from .compiled import Compiled, compile
 from .cores import get_num_threads, set_num_threads
 
-__all__ = ["Compiled", "compile", "get_num_threads", "set_num_threads"]
+__all__ = ["Compiled", "compile", "get_num_threads", "set_num_threads", "updates"]

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..autograd.modes import mode
 from .capture.recording import Recording
-from .capture.snapshot import Checks, Snapshot
+from .capture.snapshot import MISS, Checks, Snapshot
 from .capture.walk import Walk
 from .graph import Graph
 
@@ -50,14 +50,15 @@ class Compiled:
 
     compiles = True
     shares = False  # whether its small programs outlive it, for the next call of `fit`
+    on_read: Any = None  # told, in place of an error, when the body reads a tensor's numbers
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        from .capture.replay import MISS, replay_of
+        from .capture.replay import replay_of
         from .native.program import Program
 
         functools.update_wrapper(self, function, updated=())
         self.function, self.stats = function, Stats()
-        self._miss, self._replay_of, self._program = MISS, replay_of, Program
+        self._replay_of, self._program = replay_of, Program
         self._replays: list[tuple[Callable[..., Any], Checks]] = []  # the latest used first
         self._programs: collections.OrderedDict[Any, Any] = collections.OrderedDict()
         self._met_once: collections.deque[int] = collections.deque(maxlen=256)
@@ -93,7 +94,7 @@ class Compiled:
             while not (_Turn.tracing or mode.hunting_nans):
                 for entry in self._replays:
                     result = entry[0](args, kwargs, times)
-                    if result is not self._miss:
+                    if result is not MISS:
                         if entry is not self._replays[0]:
                             self._replays.sort(key=lambda other: other is not entry)
                         self._misses = 0
@@ -124,6 +125,7 @@ class Compiled:
 
     def _record(self, snapshot: Snapshot, args: list[Any], kwargs: dict[str, Any]) -> Any:
         recording = Recording(snapshot)
+        recording.trace.on_read = self.on_read or recording.trace.on_read
         try:
             graph = recording.record(self.function, args, kwargs)
             once = bool(recording.trace.spoiled)  # such a graph may never come again

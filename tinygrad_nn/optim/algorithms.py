@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, cast
-from .optimizer import Group, Optimizer, State, elementwise
+from .optimizer import Optimizer
+from .stepping import Group, State, elementwise
 
 
 def _decayed(p: Array, g: Array, group: Group) -> Array:

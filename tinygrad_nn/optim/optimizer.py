@@ -2,28 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, cast, keep
+from ..arrays import Array
 from ..autograd.modes import enable_grad
 from ..autograd.tensor import Tensor, wrap
-from ..autograd.views import View
 from ..tree import map_leaves
-
-F = TypeVar("F", bound=Callable[..., Array])
-Group = dict[str, Any]
-State = dict[str, Array]
-
-_BLOCK = 24_576  # elements updated at a time, so that the temporaries stay in the cache
-_FLUSH_EVERY = 8  # steps
-
-
-def elementwise(update: F) -> F:
-    """Mark an `update` that computes each element on its own, and so may run in blocks."""
-    vars(update)["in_blocks"] = True
-    return update
+from . import stepping
+from .stepping import Group, State
 
 
 class Optimizer:
@@ -92,45 +80,8 @@ class Optimizer:
         for group in self.param_groups:
             for p in group["params"]:
                 if p._grad is not None:
-                    self._step_one(p, p._grad._array, group)
+                    stepping.step(self.update, p, p._grad._array, self._state_of(p, group), group)
         return loss
-
-    def _step_one(self, p: Tensor, g: Array, group: Group) -> None:
-        tensors, dtype = self._state_of(p, group), p._array.dtype
-        concrete = type(p._array) is type(g) is np.ndarray
-        if tensors:
-            tensors["step"]._assign(tensors["step"]._array + 1)
-        if (
-            concrete
-            and g.size > _BLOCK
-            and hasattr(self.update, "in_blocks")
-            and type(p) is not View
-        ):
-            self._update_in_blocks(p, g, tensors, group)
-        elif not tensors:
-            p._assign(cast(self.update(p._array, g, {}, group), dtype))
-        else:
-            state = {name: x._array for name, x in tensors.items()}
-            p._assign(cast(self.update(p._array, g, state, group), dtype))
-            for name in tensors.keys() - {"step"}:
-                tensors[name]._assign(cast(state[name], dtype))
-        if concrete and tensors and int(tensors["step"]._array) % _FLUSH_EVERY == 0:
-            for x in tensors.values():
-                x._assign(_flushed(x._array))
-
-    def _update_in_blocks(
-        self, p: Tensor, g: Array, tensors: dict[str, Tensor], group: Group
-    ) -> None:
-        """The same update, a block at a time, and in place where nothing else sees the arrays."""
-        changing = {name: x for name, x in tensors.items() if name != "step"} | {"": p}
-        flat = {name: _own_copy(x, p.dtype).reshape(-1) for name, x in changing.items()}
-        step, g = {name: tensors[name]._array for name in tensors.keys() & {"step"}}, g.reshape(-1)
-        for start in range(0, g.size, _BLOCK):
-            old = {name: x[start : start + _BLOCK] for name, x in flat.items()}
-            new = old | step
-            new[""] = self.update(new.pop(""), g[start : start + _BLOCK], new, group)
-            for name, block in old.items():
-                block[...] = new[name]
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of the state and the settings, with parameters numbered in order."""
@@ -182,13 +133,6 @@ class Optimizer:
         return f"{type(self).__name__}({', '.join(map(str, groups))})"
 
 
-def _own_copy(x: Tensor, dtype: Any) -> Array:
-    """The tensor's array, made fit to be written in place."""
-    if not (x._owns_array() and x._array.flags.c_contiguous and x.dtype == dtype):
-        x._assign(np.array(x._array, dtype, order="C"))
-    return x._array
-
-
 def _copied(value: Any) -> Any:
     return Tensor(value) if isinstance(value, Tensor | np.ndarray) else value
 
@@ -205,11 +149,3 @@ def _check_settings(group: Group, names: Collection[str]) -> None:
         if not all(0 <= x <= limit for x in values if isinstance(x, int | float)):
             bound = "at least 0" if limit == np.inf else "between 0 and 1"
             raise ValueError(f"{name} must be {bound}, not {group[name]}")
-
-
-def _flushed(x: Array) -> Array:
-    """Zero what has almost decayed into subnormal numbers, which slow many processors severely.
-
-    Compiled code has the processor do this.
-    """
-    return keep(~(np.abs(x) < np.finfo(x.dtype).tiny * 2**10), x)

@@ -18,6 +18,18 @@ class TraceError(RuntimeError):
     """Something was asked of a traced array that only its numbers could answer."""
 
 
+def _not_known_yet() -> TraceError:
+    return TraceError(
+        f"this line reads a value that tn.compile does not know yet.\n  {users_line()}\n"
+        "Return the tensor and read it outside the compiled function. To choose between "
+        "values, use tn.where in place of `if`."
+    )
+
+
+def _raise(error: TraceError) -> None:
+    raise error
+
+
 class Trace:
     """The record of one run of a function. An equal call on the same arrays is recorded once."""
 
@@ -29,6 +41,9 @@ class Trace:
         self.holders: list[tuple[Callable[[], Any], Array]] = []  # tensors, and what they held
         self.thread: int | None = threading.get_ident()
         self.spoiled = ""  # why the record holds only for the numbers of this run
+        self.on_read: Callable[[TraceError], None] = (
+            _raise  # if it returns, NumPy gives the numbers
+        )
         self._hidden: set[int] = set()  # the inputs whose numbers the function may not read
         self._recorded: dict[Any, Traced] = {}
 
@@ -82,8 +97,10 @@ class Trace:
 
     def read(self, node: "Traced") -> Array:
         """The numbers of a node that depends on no tensor, only on NumPy arrays and constants."""
-        if self.thread is None or not self._hidden.isdisjoint(x.number for x in needed([node])):
+        if self.thread != threading.get_ident():
             node.unreadable()
+        if not self._hidden.isdisjoint(x.number for x in needed([node])):
+            self.on_read(_not_known_yet())
         return self.peek(node, "it reads the numbers of a NumPy argument")
 
     def peek(self, node: "Traced", reason: str = "a shape in it depends on the numbers") -> Array:
@@ -208,11 +225,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
             raise TraceError(
                 "this value belongs to a compiled call that has ended or runs in another thread"
             )
-        raise TraceError(
-            f"this line reads a value that tn.compile does not know yet.\n  {users_line()}\n"
-            "Return the tensor and read it outside the compiled function. To choose between "
-            "values, use tn.where in place of `if`."
-        )
+        raise _not_known_yet()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.trace.read(self), dtype, copy=copy)

@@ -40,18 +40,21 @@ class _Runner:
     """Calls a function compiled where it can, and otherwise eagerly."""
 
     def __init__(self, function: Callable[..., Any], compile: bool) -> None:
-        self.function = function
+        self.function, self.obstacles = function, list[TraceError]()
         self.compiled = compiler.compile(function) if compile else None
-        if self.compiled:
-            self.compiled.shares = True
+        if self.compiled:  # a call that reads a value is finished, so that none runs twice
+            self.compiled.shares, self.compiled.on_read = True, self.obstacles.append
 
     def __call__(self, argument: Any, times: int = 1) -> Any:
         if self.compiled:
             try:
                 return self.compiled.repeat(times, (argument,), {})
             except TraceError as error:
-                warnings.warn(f"fit runs eagerly, because {error}", stacklevel=4)
-                self.compiled = None
+                self.obstacles.append(error)
+            finally:
+                if self.obstacles:
+                    warnings.warn(f"fit runs eagerly, because {self.obstacles[0]}", stacklevel=4)
+                    self.compiled = None
         return [self.function(argument) for _ in range(times)][-1]
 
 

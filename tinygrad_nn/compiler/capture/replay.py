@@ -20,8 +20,6 @@ from ..native.memory import aligned, is_aligned
 from ..native.program import FIRST_INPUT, Program
 from .recording import COMPILED, Output, Recording
 
-MISS = object()
-
 
 def _references_when_unshared() -> int:
     """What `getrefcount(local)` gives for an array that one tensor holds. It varies with Python."""
@@ -48,33 +46,20 @@ class _Writer:
         self.made: dict[int, str] = {}  # the variable for each output, by the id of its holder
 
     def function(self) -> Callable[..., Any]:
-        recording, formulas = self.recording, self.recording.formulas
+        recording = self.recording
         self.guard_aliases()
         self.before += [f"release_views({x.source})" for x in recording.lifted.values() if x.heir]
         self.bind_inputs()
         self.bind_outputs()
         result = self.result()
-        lines = [
-            "def replay(args, kwargs, repeats):",
-            "    try:",
-            f"        if not ({' and '.join(self.checks.labels)}): return MISS",
-            *(f"        {name} = {expression}" for expression, name in formulas.names.items()),
-            *(f"        if not ({condition}): return MISS" for condition in formulas.conditions),
-            "    except Exception: return MISS",
-            *(f"    {line}" for line in self.before),
-            "    if run(repeats): return MISS",
-            *(f"    {line}" for line in self.after),
-            f"    return {result}",
-        ]
+        body = [*self.before, "if run(repeats): return MISS", *self.after, f"return {result}"]
         bound: dict[int, Callable[[], Any]] = dict.fromkeys(range(len(self.table)), lambda: None)
         helpers: Any = aligned, np.asarray, np.empty, refill, release_views, root_of, wrap
-        scope = {**self.checks.scope, **{helper.__name__: helper for helper in helpers}}
-        scope |= {"MISS": MISS, "COMPILED": COMPILED, "references": sys.getrefcount}
+        scope = {helper.__name__: helper for helper in helpers}
+        scope |= {"COMPILED": COMPILED, "references": sys.getrefcount}
         scope |= {"table": self.table, "run": self.run, "bound": bound}
         scope["rebind"] = _rebinder(self.table, bound)
-        exec("\n".join(lines), scope)
-        replay: Callable[..., Any] = scope.pop("replay")
-        return replay
+        return self.checks.function("repeats", recording.formulas, body, **scope)
 
     def kind(self, node: Traced) -> str:
         return f"{node.shape}, {self.name(node.dtype)}"

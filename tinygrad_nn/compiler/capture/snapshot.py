@@ -4,7 +4,7 @@ import collections
 import functools
 import math
 import types
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +12,11 @@ import numpy as np
 from ...autograd.modes import mode
 from ...autograd.tensor import Tensor
 from ...autograd.views import View
-from ...trace import NUMBERS, Number, Traced
+from ...trace import NUMBERS, Formulas, Number, Traced
 from . import trust
 
 MOST_CHECKS = 20_000
+MISS = object()  # what a generated function returns when a check fails
 
 
 class Place(NamedTuple):
@@ -51,6 +52,24 @@ class Checks:
 
     def add(self, label: str, *conditions: str) -> None:
         self.labels |= dict.fromkeys(conditions, label)
+
+    def function(
+        self, parameters: str, formulas: Formulas, body: Iterable[str], **helpers: Any
+    ) -> Callable[..., Any]:
+        """`f(args, kwargs, *parameters)`: run the body if all checks pass, or else give MISS."""
+        lines = [
+            f"def guarded(args, kwargs, {parameters}):",
+            "    try:",
+            f"        if not ({' and '.join(self.labels)}): return MISS",
+            *(f"        {name} = {expression}" for expression, name in formulas.names.items()),
+            *(f"        if not ({condition}): return MISS" for condition in formulas.conditions),
+            "    except Exception: return MISS",
+            *(f"    {line}" for line in body),
+        ]
+        scope = {**self.scope, **helpers, "MISS": MISS}
+        exec("\n".join(lines), scope)
+        guarded: Callable[..., Any] = scope.pop("guarded")
+        return guarded
 
     def first_change(self, args: Any, kwargs: Any) -> str:
         """The label of something that no longer passes its check, or ""."""

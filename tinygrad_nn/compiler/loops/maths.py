@@ -78,6 +78,8 @@ def log1p(x: X) -> X:
 
 
 def fixed_power(x: X, exponent: float) -> X:
+    if exponent == -0.5:  # unlike sqrt, pow ignores the sign of a zero or an infinity
+        x = np.where((x == 0) | (x == -math.inf), np.abs(x), x)
     if exponent < 0:
         return 1 / fixed_power(x, -exponent)
     return np.sqrt(x) if exponent == 0.5 else math.prod([x] * (int(exponent) - 1), start=x)

@@ -25,10 +25,13 @@ FIRST_INPUT = FAILED + 1
 
 
 class Program:
-    """Kernels find their arrays in a table of `id`s, which leaves the reference counts alone."""
+    """Kernels find their arrays in a table of `id`s, which leaves the reference counts alone.
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.machine = graph, llvm.host()
+    A program `beside_numpy` leaves the other cores to BLAS, and keeps subnormal numbers.
+    """
+
+    def __init__(self, graph: Graph, beside_numpy: bool = False) -> None:
+        self.graph, self.machine, self.beside_numpy = graph, llvm.host(), beside_numpy
         lowering = Lowering(graph.nodes, graph.outputs, self.machine)
         pairs = list(zip(lowering.outputs, graph.overwritten))
         given = lowering.inputs + [buffer for buffer, old in pairs if old is None]
@@ -61,12 +64,14 @@ class Program:
     def _job(self, kernel: Kernel, functions: dict[str, tuple[str, Function]]) -> "_Job":
         nest = nest_of([stage for stage in kernel if isinstance(stage, Stage)], self.machine)
         updates = any(x.target.buffer in self.state and x.target.dtype.kind == "f" for x in kernel)
-        emitter = Emitter(nest, self.unstored, updates)
+        emitter = Emitter(nest, self.unstored, updates and not self.beside_numpy)
         name, _ = functions.setdefault(emitter.f.text(""), (f"k{len(functions)}", emitter.f))
         places = [
             (self.places.get(b, b.slot), at * b.dtype.itemsize) for b, at in emitter.arguments
         ]
-        return _Job(name, np.array(places, np.int64), nest.tasks, nest.chunks)
+        return _Job(
+            name, np.array(places, np.int64), nest.tasks, 1 if self.beside_numpy else nest.chunks
+        )
 
     def bound(self) -> tuple[Any, Callable[[int], Any]]:
         """A table for the ids of inputs and outputs, and `run(repeats)`, true on failure."""
