@@ -201,6 +201,8 @@ CASES = {
     "conv2d": conv("ab45,cb23,c"),
     "conv2d strided": conv("ab55,cb22", stride=(2, 1), padding=(1, 2), dilation=2),
     "conv2d grouped": conv("a444,6233,6", groups=2, padding="same"),
+    "mse_loss": full(lambda lib, x, y: lib.nn.functional.mse_loss(x, y), "ab,ab"),
+    "nll_loss": full(lambda lib, x: lib.nn.functional.nll_loss(x, lib.tensor([2, 0, -100])), "34"),
     "linear": Case(lambda lib, *args: lib.nn.functional.linear(*args), "*a,ba,b"),
     "embedding": full(
         lambda lib, w: lib.nn.functional.embedding(lib.tensor([[0, 2], [0, 1]]), w), "3a"

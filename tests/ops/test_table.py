@@ -11,7 +11,7 @@ from tests.ops.inputs import inputs
 from tests.ops.table import ALL, CASES, NUMPY_CASES
 from tinygrad_nn.autograd.primitive import Primitive
 from tinygrad_nn.autograd.tensor import wrap
-from tinygrad_nn.ops import elementwise, indexing, products, reductions, shapes
+from tinygrad_nn.ops import costs, elementwise, indexing, products, reductions, shapes
 from tinygrad_nn.trace import Trace, evaluate
 
 few = settings(max_examples=settings().max_examples // 4)
@@ -126,7 +126,7 @@ def test_rules_agree_on_arrays_tensors_and_traced_arrays(name, data):
 
 
 def test_the_table_reaches_every_primitive(monkeypatch):
-    families = elementwise, indexing, products, reductions, shapes
+    families = costs, elementwise, indexing, products, reductions, shapes
     declared = {
         op for family in families for op in vars(family).values() if isinstance(op, Primitive)
     }

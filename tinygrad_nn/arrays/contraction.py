@@ -29,7 +29,8 @@ def transposes(spec: str) -> tuple[bool, bool] | None:
 def contract(a: Array, b: Array, *, spec: str) -> Array:
     """`np.einsum(spec, a, b)` by one BLAS call. Each letter names an axis of two or three terms."""
     if flips := transposes(spec):
-        return (a.T if flips[0] else a) @ (b.T if flips[1] else b)
+        a, b = a.T if flips[0] else a, b.T if flips[1] else b
+        return a * b if len(b) == 1 == a.shape[1] else a @ b  # `@` is slow for an outer product
     left, right, out = letters(spec)
 
     # Group the axes in the order in which they lie in memory, so that merging them copies nothing.

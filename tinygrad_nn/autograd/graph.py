@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..arrays import Array, Index
+from .dtypes import bool_
 
 SMALL = 64  # values of up to this many numbers outlive the backward pass, to be shown
+_SMALL_MASK = SMALL**2  # such as a batch's labels, by which `explain` simplifies cross-entropy
 _clock = itertools.count(0, -1)
 
 
@@ -44,10 +46,10 @@ class Node:
 
     def release(self) -> None:
         """Free the values that the rules needed. Of a large one, (shape, dtype, id) is left."""
-        self.values = [
-            v if v.size <= SMALL or _is_small_mask(v) else (v.shape, v.dtype, id(v))
-            for v in self.values
-        ]
+        values = self.values = [*self.values]
+        for i, v in enumerate(values):
+            if v.size > (SMALL if v.dtype is not bool_ else _SMALL_MASK):
+                values[i] = v.shape, v.dtype, id(v)
         self.spent = (
             "backward() has already been through this graph and freed it. Compute the result "
             "again, detach() what is carried between steps, or pass retain_graph=True at first."
@@ -55,11 +57,6 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<{self.op.name if self.op else 'leaf'}>"
-
-
-def _is_small_mask(value: Array) -> bool:
-    """Such as a batch's labels, by which `explain` simplifies cross-entropy."""
-    return bool(value.dtype.kind == "b" and value.size <= SMALL**2)
 
 
 def ancestry(roots: Iterable[Node]) -> list[Node]:

@@ -57,12 +57,13 @@ class Primitive:
         parents: list[Node | None] = []
         for x in args:  # the common case: floats of one width, perhaps followed by numbers
             if isinstance(x, Tensor):
-                array, node = x._array, x._node
-                if dtype is None and array.dtype.kind == "f" and len(parents) not in self.as_given:
-                    dtype = array.dtype
+                array = x._array
                 if array.dtype is dtype or len(parents) in self.as_given:
                     arrays.append(array)
-                parents.append(node)
+                elif dtype is None and array.dtype.kind == "f":
+                    arrays.append(array)
+                    dtype = array.dtype
+                parents.append(x._node)
             else:
                 if dtype is not None and type(x) in (float, int):
                     arrays.append(np.asarray(x, dtype))

@@ -14,7 +14,7 @@ from ..autograd.modes import no_grad
 from ..autograd.tensor import Tensor
 from ..trace import Traced, TraceError
 from .explanation import Equation, Explanation
-from .naming import Names, callers_variables, name_all
+from .naming import COSTS, Names, callers_variables, name_all
 from .quantities import Quantity, quantities, root_of_graph
 from .terms import ONE, Call, Product, Symbol, Term, negative, plus, times
 from .translate import BATCH, Translator, taking
@@ -101,7 +101,7 @@ class _Derivation:
         with contextlib.suppress(TraceError, TypeError):  # a user's own may need real numbers
             result = forward(*inputs, **options)
             calls = [node for node in nodes[before:] if node.function and node.dtype.kind == "f"]
-            if type(result) is Traced and len(calls) <= _SPELLED_OUT:
+            if type(result) is Traced and (len(calls) <= _SPELLED_OUT or x.op in COSTS):
                 return self.translator.term(result)
         args = tuple(map(self.translator.full, inputs))
         function = taking(inputs, functools.partial(forward, **options))
@@ -139,6 +139,10 @@ def _average(x: Quantity) -> tuple[Quantity, float] | None:
     """If x is the sum of a whole array over a constant: that array, and the constant."""
     if x.op == "mean" and not x.shape:
         return x.inputs[0], math.prod(x.inputs[0].shape)
+    if x.op == "squared_error" and x.node and x.node.options["divisor"] != 1:
+        return x.inputs[0], x.node.options["divisor"]
+    if x.op == "surprise" and not x.inputs[2].node and x.inputs[2].value != 1:
+        return x.inputs[0], float(x.inputs[2].value)
     if x.op == "divide" and not x.shape and x.inputs[0].op == "sum" and not x.inputs[1].node:
         return x.inputs[0].inputs[0], float(x.inputs[1].value)
     return None

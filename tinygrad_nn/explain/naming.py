@@ -12,6 +12,8 @@ from .quantities import Name, Quantity
 Names = Mapping[str, Tensor] | Module | None
 _REARRANGING = {"reshape", "transpose", "unfold", "broadcast", "convert", "clone"}
 _NOT_ACTIVATIONS = {*_REARRANGING, "log_softmax", "fixed_power", "negative", "softplus"}
+COSTS = {"squared_error", "surprise"}
+_PRODUCTS = {"contract", "affine"}
 _LONGEST = 9  # operations in one equation
 
 
@@ -77,15 +79,15 @@ class _Namer:
 
     def layers(self) -> None:
         layer_of: dict[Quantity, int] = {}
-        for product in (x for x in self.graph if x.op == "contract" and x.inputs):
-            z, biases = product, []
+        for product in (x for x in self.graph if x.op in _PRODUCTS and x.inputs):
+            z, biases = product, [_source(x) for x in product.inputs[2:] if _source(x).is_leaf]
             while len(z.users) == 1 and _leads_to_a_sum(z.users[0]):
                 z = z.users[0]
                 biases += [_source(x) for x in z.inputs if _source(x).is_leaf]
             layer = layer_of.setdefault(z, len(layer_of) + 1)
             # The weights are a Parameter, or else a leaf, or else the second operand.
             data, weights = sorted(
-                map(_source, product.inputs),
+                map(_source, product.inputs[:2]),
                 key=lambda x: (isinstance(x.tensor, Parameter), x.is_leaf, min(len(x.shape), 2)),
             )
             if weights.is_leaf:
@@ -138,10 +140,12 @@ def _leads_to_a_sum(x: Quantity) -> bool:
 def _is_target(x: Quantity) -> bool:
     """Whether a loss subtracts the constant x from an output, or weighs a logarithm by it."""
     user = x.users[0]
+    if user.op in COSTS:
+        return True
     others = [other for other in user.inputs if other.node]
     ops = {y.op for other in others for y in (other, *other.inputs)}
     weighs = user.op in ("where", "multiply") and ops & {"log", "log_softmax", "softplus"}
     compares = x.shape == user.shape and (weighs or user.op == "subtract")
-    while user.users and user.op != "contract":  # no layer comes after a target
+    while user.users and user.op not in _PRODUCTS:  # no layer comes after a target
         user = user.users[0]
-    return bool(compares) and user.op != "contract"
+    return bool(compares) and user.op not in _PRODUCTS

@@ -26,15 +26,23 @@ def _adjoints(spec: str) -> tuple[str, str, bool]:
     return f"{out},{b}->{a}", f"{out},{a}->{b}" if g_first else f"{a},{out}->{b}", g_first
 
 
-def _right_rule(g: Array, out: Array, a: Array, b: Array, *, spec: str) -> Array:
+def _left_rule(g: Array, out: Array, a: Array, b: Array, *added: Array, spec: str) -> Array:
+    return arrays.contract(g, b, spec=_adjoints(spec)[0])
+
+
+def _right_rule(g: Array, out: Array, a: Array, b: Array, *added: Array, spec: str) -> Array:
     _, adjoint, g_first = _adjoints(spec)
     return arrays.contract(g, a, spec=adjoint) if g_first else arrays.contract(a, g, spec=adjoint)
 
 
 # The gradient of a contraction is another, in which the output trades places with the argument.
-contract = primitive(
-    lambda g, out, a, b, spec: arrays.contract(g, b, spec=_adjoints(spec)[0]), _right_rule
-)(arrays.contract)
+contract = primitive(_left_rule, _right_rule)(arrays.contract)
+
+
+@primitive(_left_rule, _right_rule, lambda g, out, a, b, c, spec: g)
+def affine(a: Array, b: Array, c: Array, *, spec: str) -> Array:
+    """A contraction plus c. As one node, a dense layer costs a third less to record."""
+    return arrays.contract(a, b, spec=spec) + c
 
 
 def _operands(*values: Any) -> list[Any]:

@@ -46,7 +46,7 @@ def _reduction(function: F) -> F:
     return cast(F, reduction)
 
 
-def _kept(reduced: Array, x: Array, axis: Axes) -> Array:
+def unreduced(reduced: Array, x: Array, axis: Axes) -> Array:
     """A reduction of x with its axes put back as size 1, so that it broadcasts against x."""
     if len(reduced.shape) in (0, len(x.shape)):
         return reduced
@@ -54,12 +54,12 @@ def _kept(reduced: Array, x: Array, axis: Axes) -> Array:
 
 
 summed = primitive(
-    lambda g, out, x, axis, keepdims=False: stretch(_kept(g, x, axis), x.shape), name="sum"
+    lambda g, out, x, axis, keepdims=False: stretch(unreduced(g, x, axis), x.shape), name="sum"
 )(total)
 
 
 @primitive(
-    lambda g, out, x, axis, keepdims: stretch(_kept(g, x, axis) / count(x, axis), x.shape),
+    lambda g, out, x, axis, keepdims: stretch(unreduced(g, x, axis) / count(x, axis), x.shape),
     name="mean",
     floating=True,
 )
@@ -77,7 +77,7 @@ def _centred(x: Array, axis: Axes, known_mean: Array) -> Array:
 def _deviation_rule(
     g: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool, mean: Array
 ) -> Array:
-    centred, scale = _centred(x, axis, mean), 2 * _kept(g, x, axis)
+    centred, scale = _centred(x, axis, mean), 2 * unreduced(g, x, axis)
     reusable = type(centred) is np.ndarray and is_concrete(scale)  # it is ours, and may be large
     return np.multiply(centred, scale, out=centred) if reusable else centred * scale
 
@@ -90,9 +90,9 @@ def squared_deviations(x: Array, *, axis: Axes, keepdims: bool, mean: Array) -> 
 
 def _shared_rule(g: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array:
     """Tied winners share the gradient."""
-    winners = (x == _kept(out, x, axis)) | (x != x)
+    winners = (x == unreduced(out, x, axis)) | (x != x)
     ties = np.sum(winners, axis=axis, keepdims=True).astype(g.dtype)
-    return keep(winners, _kept(g, x, axis) / ties)
+    return keep(winners, unreduced(g, x, axis) / ties)
 
 
 @primitive(_shared_rule, name="max")
@@ -106,7 +106,9 @@ def smallest(x: Array, *, axis: Axes, keepdims: bool) -> Array:
 
 
 @primitive(
-    lambda g, out, x, axis: keep(first_max(x, _kept(out, x, axis), axis=axis), _kept(g, x, axis)),
+    lambda g, out, x, axis: keep(
+        first_max(x, unreduced(out, x, axis), axis=axis), unreduced(g, x, axis)
+    ),
     name="max",
 )
 def window_max(x: Array, *, axis: Axes) -> Array:

@@ -6,7 +6,7 @@ from ...arrays import require
 from ...autograd.tensor import Tensor, as_tensor, wrap
 from ...ops.elementwise import where
 from ...ops.indexing import select
-from ...ops.products import contract
+from ...ops.products import affine, contract
 
 __all__ = ["embedding", "linear", "one_hot"]
 
@@ -21,8 +21,10 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             f"a linear layer with weights {weight.shape} takes inputs of shape "
             f"(..., {weight.shape[-1]}), not {shape}. Flatten the input, or change in_features."
         )
-    z = contract.apply((x, weight), _LINEAR[len(shape) - 1])
-    return z if bias is None else z + bias
+    spec = _LINEAR[len(shape) - 1]
+    return (
+        contract.apply((x, weight), spec) if bias is None else affine.apply((x, weight, bias), spec)
+    )
 
 
 def checked_labels(labels: Tensor, count: int, ignored: int | None = None) -> Tensor:

@@ -1,11 +1,14 @@
 """How far outputs are from targets. `reduction` is "mean", "sum" or "none"."""
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
 
-from ...arrays import cast, require
+from ...arrays import Array, cast, require, total
 from ...autograd.tensor import Tensor, as_tensor, wrap
+from ...ops.costs import squared_error, surprise
 from ...ops.elementwise import bounded_log, minus, pow, softplus, where
 from ...ops.reductions import log_softmax
 from .dense import checked_labels
@@ -52,12 +55,18 @@ def _matching(output: Tensor, target: Tensor) -> Tensor:
 
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """(input − target)²."""
-    return _reduced(pow(minus(input, _matching(input, target)), 2), reduction)
+    pair = input, _matching(input, target)
+    if _checked(reduction) == "none":
+        return pow(minus(*pair), 2)
+    return squared_error.apply(
+        pair, {"divisor": math.prod(input.shape) if reduction == "mean" else 1}
+    )
 
 
 def quadratic_cost(input: Tensor, target: Tensor) -> Tensor:
     """The summed squares over 2n, for n rows of examples. A vector is one example."""
-    return mse_loss(input, target, reduction="sum") / (2 * (len(input) if input.ndim > 1 else 1))
+    rows = len(input) if input.ndim > 1 else 1
+    return squared_error(input, _matching(input, target), divisor=2 * rows)
 
 
 def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
@@ -119,6 +128,12 @@ def _class_weighted(log_p: Tensor, weight: Tensor | None) -> Tensor:
     return log_p * weight.reshape(-1, *[1] * (log_p.ndim - axis - 1))
 
 
+@functools.lru_cache(16)
+def _class_numbers(classes: int, more_axes: int, ignored: int) -> Array:
+    numbers = np.arange(classes).reshape(classes, *[1] * more_axes)
+    return np.where(numbers == ignored, -1, numbers)  # no label equals -1
+
+
 def _label_loss(
     log_p: Tensor,
     target: Tensor,
@@ -135,21 +150,21 @@ def _label_loss(
             f"not {_shape(target)}"
         )
     labels = checked_labels(target, classes, ignored)._array
-    numbers = np.arange(classes).reshape(classes, *[1] * len(rest))
-    numbers[numbers == ignored] = -1  # which no label equals
-    chosen = wrap(labels.reshape(*log_p.shape[:axis], 1, *rest) == numbers)
-    counted = wrap(labels != ignored)
-    log_p = _class_weighted(log_p, weight)
-    over = None if _checked(reduction) != "none" else axis
-    total = where(chosen, log_p, 0).sum(over)
-    if smooth:
-        spread = where(counted.unsqueeze(axis), log_p, 0).sum(over)
-        total = total * (1 - smooth) + spread * (smooth / classes)
-    if reduction != "mean":
-        return -total
-    if weight is not None:
-        return -total / _class_weighted(chosen, weight).sum()
-    return -(total / wrap(cast(counted._array.sum(), total.dtype)))
+    labels = labels.reshape(*log_p.shape[:axis], 1, *rest)
+    chosen, counted = labels == _class_numbers(classes, len(rest), ignored), labels != ignored
+    log_p, over = _class_weighted(log_p, weight), {"axis": tuple(range(log_p.ndim))}
+    divisor: Any = 1
+    if _checked(reduction) == "none":
+        over = {"axis": (axis,)}
+    elif reduction == "mean" and weight is None:
+        divisor = wrap(cast(total(counted, **over), log_p.dtype))
+    elif reduction == "mean":
+        divisor = _class_weighted(wrap(chosen), weight).sum()
+    loss = surprise.apply((log_p, wrap(chosen), divisor), over)
+    if not smooth:
+        return loss
+    spread = surprise.apply((log_p, wrap(np.broadcast_to(counted, log_p.shape)), divisor), over)
+    return loss * (1 - smooth) + spread * (smooth / classes)
 
 
 def nll_loss(

@@ -1,0 +1,26 @@
+"""The sums behind the two commonest losses. As one node each, they cost far less to record."""
+
+from ..arrays import Array, Axes, keep, total
+from ..autograd.primitive import primitive
+from .reductions import unreduced
+
+
+@primitive(
+    lambda g, out, a, y, divisor: g / divisor * 2 * (a - y),
+    lambda g, out, a, y, divisor: g / divisor * 2 * (y - a),
+    floating=True,
+)
+def squared_error(a: Array, y: Array, *, divisor: int) -> Array:
+    """Σ (a − y)² / divisor."""
+    return total((a - y) ** 2, axis=tuple(range(len(a.shape)))) / divisor
+
+
+@primitive(
+    lambda g, out, log_p, y, divisor, axis: keep(y, -unreduced(g, log_p, axis) / divisor),
+    None,
+    lambda g, out, log_p, y, divisor, axis: -g * out / divisor,
+    floating=True,
+)
+def surprise(log_p: Array, y: Array, divisor: Array, *, axis: Axes) -> Array:
+    """−Σ y log p / divisor, for a mask y."""
+    return -(total(keep(y, log_p), axis=axis) / divisor)
