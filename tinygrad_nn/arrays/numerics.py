@@ -1,5 +1,6 @@
 """Elementwise functions and sums that plain NumPy lacks, or computes too roughly or too slowly."""
 
+import contextvars
 import math
 from typing import Any
 
@@ -8,8 +9,8 @@ import numpy as np
 from .dispatch import Array, Axes, Shape, dispatching, is_concrete
 
 _RUN = 32  # float32 loses next to nothing in this many additions
-
-
+_QUIET = contextvars.Context()  # as `np.errstate(all="ignore")`, at a tenth of the cost
+_QUIET.run(np.seterr, all="ignore")
 _add: Any = np.add.reduce
 
 
@@ -62,10 +63,9 @@ def keep(mask: Array, x: Array) -> Array:
 
 
 @dispatching
-@np.errstate(over="ignore")  # exp overflows to infinity just where the answer is 0
 def logistic(x: Array) -> Array:
     """1 / (1 + exp(-x))."""
-    return np.reciprocal(1 + np.exp(-x))
+    return np.reciprocal(1 + _QUIET.copy().run(np.exp, -x))  # it overflows where the answer is 0
 
 
 @dispatching

@@ -119,7 +119,9 @@ def _gradients(
         backpropagate(seeds, values_of, arrive, within)
         if create:
             return {node: as_tensor(g).clone() for node, g in found.items()}
-    taken = {id(_memory(g)) for _, g in seeds}
+    taken: set[int] = set()  # no gradient may share memory with another, or with one that was given
+    for _, g in seeds:
+        _unshared(g, taken)
     return {node: wrap(_unshared(g, taken)) for node, g in found.items()}
 
 
@@ -166,15 +168,13 @@ def _descendants(inputs: set[Node], roots: Sequence[Node]) -> set[Node]:
     return found
 
 
-def _memory(g: Array) -> object:
-    return g.base if type(g) is np.ndarray and g.base is not None else g
-
-
 def _unshared(g: Array, taken: set[int]) -> Array:
-    if type(g) is np.ndarray and (id(_memory(g)) in taken or not g.flags.writeable):
-        return g.copy()
-    taken.add(id(_memory(g)))
-    return g
+    if type(g) is not np.ndarray:
+        return g
+    memory = id(g if g.base is None else g.base)
+    fresh = memory not in taken and g.flags.writeable
+    taken.add(memory)
+    return g if fresh else g.copy()
 
 
 @method

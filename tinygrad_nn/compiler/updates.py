@@ -5,24 +5,21 @@ same operations in the same order, so it gives the same bits, and only the time 
 """
 
 import functools
-import math
 import threading
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ..arrays import Array
 from ..optim import stepping
-from ..optim.stepping import Group, State, Update
-from ..trace import Formulas, Trace
+from ..optim.stepping import Group, Job, Update, following
+from ..trace import Formulas, Trace, Traced
 from ..tree import map_leaves
 from .capture import trust
 from .capture.snapshot import MISS, Snapshot
 from .graph import Graph
 
-MOST_CASES, _MOST_KERNELS = 128, 4
-_WORTH_COMPILING = 1 << 21  # elements that NumPy updates in about the time of a compilation
+MOST_CASES, _MOST_KERNELS = 32, 4
+_WORTH_COMPILING = 1 << 19  # elements that NumPy updates while one parameter's code is made
 _OVERHEAD = 4096  # the time of NumPy's calls themselves, in elements
 
 
@@ -31,62 +28,71 @@ class _Case:
 
     def __init__(self, optimizer: type, *others: Any) -> None:
         # A subclass may read anything, but our own rules read only their arguments.
-        self.due = _WORTH_COMPILING if trust.is_ours(optimizer) else math.inf
+        self.hopeless = not trust.is_ours(optimizer)
+        self.spent = 0  # elements that NumPy has updated since the last compilation
         self.kernels: list[Callable[..., Any]] = []  # one for each way that the settings branch
 
 
 _case: Any = functools.lru_cache(MOST_CASES)(_Case)
 
 
-def _natively(update: Any, arrays: State, g: Array, group: Group, flush: bool) -> bool:
-    kinds = [(name, x.size, x.dtype) for name, x in arrays.items()]
-    case = _case(type(update.__self__), threading.get_ident(), g.size, g.dtype, flush, *kinds)
+def _natively(update: Any, jobs: list[Job], group: Group) -> bool:
+    kinds = [(g.size, g.dtype, flush) for _, g, flush in jobs]
+    case = _case(type(update.__self__), threading.get_ident(), *kinds)
     settings = {**group, "params": None}
     for kernel in case.kernels:
-        if kernel([settings], {}, arrays, np.ascontiguousarray(g)) is not MISS:
+        if kernel([settings], {}, jobs) is not MISS:
             return True
-    case.due -= g.size + _OVERHEAD
-    if case.due < 0:
-        case.due = math.inf
-        if kernel := _kernel(update, arrays, g, settings, flush):
-            case.kernels.append(kernel)
-            case.due = _WORTH_COMPILING if len(case.kernels) < _MOST_KERNELS else math.inf
+    case.spent += sum(job.g.size + _OVERHEAD for job in jobs)
+    if case.spent > _WORTH_COMPILING * len(jobs) and not case.hopeless:
+        kernel = _kernel(update, jobs, settings)
+        case.kernels += [kernel] if kernel else []
+        case.spent, case.hopeless = 0, not kernel or len(case.kernels) == _MOST_KERNELS
     return False
 
 
 stepping.shortcuts.append(_natively)
 
 
-def _kernel(update: Update, arrays: State, g: Array, settings: Group, flush: bool) -> Any:
-    """`kernel(args, kwargs, arrays, g)`, for settings in `args` like these; or None."""
+def _kernel(update: Update, jobs: list[Job], settings: Group) -> Any:
+    """`kernel([settings], {}, jobs)`, for settings and jobs like these; or None."""
     try:
         from .native.program import FIRST_INPUT, Program
     except ImportError:  # no llvmlite
         return None
     trace, settings = Trace(), map_leaves(lambda x: x, settings)
-    formulas = Formulas(trace)
     numbers = {place.identity for place in Snapshot([settings], {}, ()).numbers}
-    snapshot = Snapshot([settings], {}, numbers)
+    snapshot, formulas = Snapshot([settings], {}, numbers), Formulas(trace)
     if snapshot.tensors or snapshot.arrays:
         return None
     for place in snapshot.numbers:
         place.put(formulas.number(place.source, place.get()))  # type: ignore[misc]
-    old = {name: trace.input(x if name == "step" else x.ravel()) for name, x in arrays.items()}
-    gradient = trace.input(g.ravel())
-    new = stepping.following(update, old, gradient, settings, flush)
-    graph = Graph([(new[name], old[name]) for name in new], ())
+    checks, outputs = snapshot.checks, []
+    sources: dict[int, str] = {}
+
+    def lifted(array: Array, source: str) -> Traced:
+        node = trace.input(array.ravel() if array.ndim else array)
+        sources[node.number] = name = f"a{node.number}"
+        checks.add(source, f"({name} := {source}).size == {array.size}")
+        checks.add(source, f"{name}.dtype is {checks.name(array.dtype)}")
+        return node
+
+    for i, job in enumerate(jobs):
+        checks.add("the state", f"len(jobs[{i}].arrays) == {len(job.arrays)}")
+        old = {name: lifted(x, f"jobs[{i}].arrays[{name!r}]") for name, x in job.arrays.items()}
+        new = following(
+            update, Job(old, lifted(job.g, f"jobs[{i}].g.ravel()"), job.flush), settings
+        )
+        outputs += [(new[name], old[name]) for name in new]
+    graph = Graph(outputs, ())
     if not graph.compilable:
         return None
 
-    table, run = Program(graph, beside_numpy=True).bound()
-    checks = snapshot.checks
-    sources = {x.number: f"arrays[{name!r}]" for name, x in old.items()} | {gradient.number: "g"}
-    lines = []
+    (table, run), body = Program(graph, beside_numpy=True).bound(), []
     for slot, x in enumerate(graph.inputs, FIRST_INPUT):
-        source = sources.get(x.number) or checks.name(trace.values[x.number])
-        lines += (
-            [f"{source}[()] = {formulas.inputs[x.number]}"] if x.number in formulas.inputs else []
-        )
-        lines.append(f"table[{slot}] = id({source})")
+        if x.number in sources:
+            body.append(f"table[{slot}] = id({sources[x.number]})")
+        else:
+            table[slot] = id(checks.kept(formulas.array_for(x)))
     trace.close()
-    return checks.function("arrays, g", formulas, [*lines, "run(1)"], table=table, run=run)
+    return checks.function("jobs", formulas, [*body, "run(1)"], table=table, run=run)

@@ -61,10 +61,10 @@ class Optimizer:
         initial = self.initial_state(group)
         if not initial:
             return {}
-        state = self.state[p]
+        state, shape = self.state[p], p._array.shape
         for name, value in initial.items():
-            if name not in state or state[name]._array.shape != p._array.shape:
-                state[name] = wrap(np.full(p.shape, value, p.dtype))
+            if name not in state or state[name]._array.shape != shape:
+                state[name] = wrap(np.full(shape, value, p.dtype))
                 state.setdefault("step", wrap(np.zeros((), np.float32)))
         return state
 
@@ -78,9 +78,7 @@ class Optimizer:
         """Update every parameter that has a gradient, after calling `closure` if there is one."""
         loss = closure and enable_grad()(closure)()
         for group in self.param_groups:
-            for p in group["params"]:
-                if p._grad is not None:
-                    stepping.step(self.update, p, p._grad._array, self._state_of(p, group), group)
+            stepping.step(self.update, group, self._state_of)
         return loss
 
     def state_dict(self) -> dict[str, Any]:

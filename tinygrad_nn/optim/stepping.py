@@ -1,7 +1,7 @@
-"""Carries out an optimiser's equations for one parameter."""
+"""Carries out an optimiser's equations for a group of parameters."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,8 +18,17 @@ PARAMETER = ""  # its name, where it is listed with its state
 _BLOCK = 24_576  # elements updated at a time, so that the temporaries stay in the cache
 _FLUSH_EVERY = 8  # steps
 
-# Other ways to do what `_in_blocks` does, to the same bits. Each says whether it did.
-shortcuts: list[Callable[[Update, State, Array, Group, bool], bool]] = []
+
+class Job(NamedTuple):
+    """The arrays of a parameter and its state, its gradient, and whether to flush the state."""
+
+    arrays: State
+    g: Array
+    flush: bool
+
+
+# Other ways to do `_in_blocks` for some jobs, to the same bits. Each says whether it did.
+shortcuts: list[Callable[[Update, list[Job], Group], bool]] = []
 
 
 def elementwise(update: F) -> F:
@@ -28,48 +37,56 @@ def elementwise(update: F) -> F:
     return update
 
 
-def step(update: Update, p: Tensor, g: Array, state: dict[str, Tensor], group: Group) -> None:
-    """Give the parameter and its state their next values."""
-    concrete, flush = type(p._array) is type(g) is np.ndarray, False
-    if state:
-        state["step"]._assign(count := state["step"]._array + 1)
-        flush = concrete and int(count) % _FLUSH_EVERY == 0
-    elif not (concrete and g.size > _BLOCK):
-        return p._assign(cast(update(p._array, g, {}, group), p._array.dtype))
-    tensors, dtype = {**state, PARAMETER: p}, p._array.dtype
-    alike = concrete and g.shape == p._array.shape and type(p) is not View
-    if alike and hasattr(update, "in_blocks"):
-        arrays = {
-            name: x._array if name == "step" else _own_copy(x, dtype) for name, x in tensors.items()
-        }
-        for shortcut in shortcuts:
-            if shortcut(update, arrays, g, group, flush):
-                return
-        if g.size > _BLOCK:
-            return _in_blocks(update, arrays, g, group, flush)
-    arrays = {name: x._array for name, x in tensors.items()}
-    for name, array in following(update, arrays, g, group, flush).items():
-        tensors[name]._assign(array)
+def step(
+    update: Update, group: Group, state_of: Callable[[Tensor, Group], dict[str, Tensor]]
+) -> None:
+    """Give each parameter that has a gradient, and its state, their next values."""
+    in_place = []
+    for p in group["params"]:
+        if p._grad is None:
+            continue
+        g, state, dtype = p._grad._array, state_of(p, group), p._array.dtype
+        concrete = type(p._array) is type(g) is np.ndarray
+        if not (state or (concrete and g.size > _BLOCK)):
+            p._assign(cast(update(p._array, g, {}, group), dtype))
+            continue
+        tensors, arrays = {**state, PARAMETER: p}, {}
+        if state:
+            count = tensors.pop("step")
+            count._assign(count._array + 1)
+            arrays["step"] = count._array
+        flush = concrete and int(arrays.get("step", 1)) % _FLUSH_EVERY == 0
+        if concrete and g.shape == p.shape and hasattr(update, "in_blocks") and type(p) is not View:
+            for name, x in tensors.items():
+                arrays[name] = _own_copy(x, dtype)
+            in_place.append(Job(arrays, g, flush))
+        else:
+            arrays |= {name: x._array for name, x in tensors.items()}
+            for name, array in following(update, Job(arrays, g, flush), group).items():
+                tensors[name]._assign(array)
+    if in_place and not any(shortcut(update, in_place, group) for shortcut in shortcuts):
+        for job in in_place:
+            _in_blocks(update, job, group)
 
 
-def following(update: Update, arrays: State, g: Array, group: Group, flush: bool) -> State:
+def following(update: Update, job: Job, group: Group) -> State:
     """The next values of a parameter and its state, but for the count of steps."""
-    state = arrays.copy()
+    state = job.arrays.copy()
     p = state.pop(PARAMETER)
-    new = {PARAMETER: cast(update(p, g, state, group), p.dtype)}
-    for name in arrays:
+    new = {PARAMETER: cast(update(p, job.g, state, group), p.dtype)}
+    for name in job.arrays:
         if name not in ("step", PARAMETER):
             x = cast(state[name], p.dtype)
-            new[name] = _flushed(x) if flush else x
+            new[name] = _flushed(x) if job.flush else x
     return new
 
 
-def _in_blocks(update: Update, arrays: State, g: Array, group: Group, flush: bool) -> None:
-    """Overwrite the arrays with what follows them, a block at a time."""
-    flat, g = {name: x.reshape(-1) for name, x in arrays.items() if name != "step"}, g.reshape(-1)
+def _in_blocks(update: Update, job: Job, group: Group) -> None:
+    """Overwrite the job's arrays with what follows them, a block at a time."""
+    flat, g = {name: x.ravel() for name, x in job.arrays.items() if name != "step"}, job.g.ravel()
     for start in range(0, g.size, _BLOCK):
         old = {name: x[start : start + _BLOCK] for name, x in flat.items()}
-        new = following(update, arrays | old, g[start : start + _BLOCK], group, flush)
+        new = following(update, Job(job.arrays | old, g[start : start + _BLOCK], job.flush), group)
         for name, block in old.items():
             block[...] = new[name]
 

@@ -19,9 +19,15 @@ class Formulas:
         self.names: dict[str, str] = {}  # expression -> the variable that holds it
         self.conditions: dict[str, None] = {}  # what the function's control flow relied on
         self.inputs: dict[int, str] = {}  # number of a node -> the variable that fills it
+        self.scalars: dict[tuple[str, Any], Any] = {}  # (variable, dtype) -> the array to fill
 
     def number(self, expression: str, value: float) -> "Number":
         return Number(self, self.names.setdefault(expression, f"n{len(self.names)}"), value)
+
+    def array_for(self, node: Traced) -> Any:
+        """The array for an input that is a constant, or is filled from a variable at each call."""
+        value, name = self.trace.values[node.number], self.inputs.get(node.number)
+        return self.scalars.setdefault((name, value.dtype), value) if name else value
 
 
 class Number:

@@ -87,7 +87,6 @@ class _Writer:
         tensors = {item.input.number: item for item in recording.lifted.values()}
         arrays = {x.number: place.source for place, _, x in recording.swapped if type(x) is Traced}
         overwritten = set(self.graph.overwritten)
-        scalars: dict[Any, Any] = {}
         for i, node in enumerate(self.graph.inputs):
             slot, item = FIRST_INPUT + i, tensors.get(node.number)
             passed = item and id(item.tensor) in places and places[id(item.tensor)][1].passed
@@ -96,17 +95,11 @@ class _Writer:
             elif item or node.number in arrays:
                 source = f"{item.source}._array" if item else arrays[node.number]
                 self.before.append(f"table[{slot}] = id(a{slot} := asarray({source}, None, 'C'))")
-            else:  # a constant, or a number that is worked out at each call
-                value = recording.trace.values[node.number]
-                if formula := recording.formulas.inputs.get(node.number):
-                    if (formula, value.dtype) not in scalars:
-                        self.before.append(f"{self.name(value)}[()] = {formula}")
-                    value = scalars.setdefault((formula, value.dtype), value)
-                self.keep(slot, value)
+            else:
+                self.keep(slot, recording.formulas.array_for(node))
 
     def keep(self, slot: int, array: Any) -> None:
-        self.table[slot] = id(array)
-        self.name(array)
+        self.table[slot] = id(self.checks.kept(array))
 
     def bind_state(self, tensor: str, node: Traced, slot: int, written: bool) -> None:
         a = f"a{slot}"

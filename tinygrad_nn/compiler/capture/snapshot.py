@@ -47,6 +47,11 @@ class Checks:
         self.scope[f"o{id(value):x}"] = value
         return f"o{id(value):x}"
 
+    def kept(self, value: Any) -> Any:
+        """The value, which now lives as long as the function that is made from these checks."""
+        self.name(value)
+        return value
+
     def knows(self, value: Any) -> bool:
         return f"o{id(value):x}" in self.scope
 
@@ -64,6 +69,7 @@ class Checks:
             *(f"        {name} = {expression}" for expression, name in formulas.names.items()),
             *(f"        if not ({condition}): return MISS" for condition in formulas.conditions),
             "    except Exception: return MISS",
+            *(f"    {self.name(x)}[()] = {name}" for (name, _), x in formulas.scalars.items()),
             *(f"    {line}" for line in body),
         ]
         scope = {**self.scope, **helpers, "MISS": MISS}
