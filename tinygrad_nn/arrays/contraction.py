@@ -30,7 +30,12 @@ def contract(a: Array, b: Array, *, spec: str) -> Array:
     """`np.einsum(spec, a, b)` by one BLAS call. Each letter names an axis of two or three terms."""
     if flips := transposes(spec):
         a, b = a.T if flips[0] else a, b.T if flips[1] else b
-        return a * b if len(b) == 1 == a.shape[1] else a @ b  # `@` is slow for an outer product
+        (rows, depth), columns = a.shape, b.shape[1]
+        if depth == 1 == len(b):  # `@` has no fast loop for an outer product
+            return a * b
+        if flips[1] and rows <= 64 and rows < columns and b.size > 4096:
+            return (b.T @ a.T).T.copy()  # BLAS repacks the larger matrix faster on the left
+        return a @ b
     left, right, out = letters(spec)
 
     # Group the axes in the order in which they lie in memory, so that merging them copies nothing.

@@ -1,8 +1,8 @@
 """The backward pass: the chain rule, from the youngest node to the oldest."""
 
 import functools
-import heapq
 from collections.abc import Callable, Container, Sequence
+from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
@@ -34,20 +34,21 @@ def backpropagate(
     hunting_nans = mode.hunting_nans
 
     def send(node: Node, g: Array, value: Array) -> None:
-        if node not in sums:
-            heapq.heappush(queue, (node.age, node))
-        earlier = sums.setdefault(node)
         if type(g) is Patch:
             patches.setdefault(node, (value, []))[1].append(g)
-            return
-        if getattr(g, "shape", None) != value.shape or g.dtype is not value.dtype:
+            g = None
+        elif getattr(g, "shape", None) != value.shape or g.dtype is not value.dtype:
             g = _fitted(g, value)
-        sums[node] = g if earlier is None else earlier + g
+        if node not in sums:
+            heappush(queue, (node.age, node))
+            sums[node] = g
+        elif g is not None:
+            sums[node] = g if sums[node] is None else sums[node] + g
 
     for node, g in seeds:
         send(node, g, g)
     while queue:  # all that used a node are younger, so its sum is complete when its turn comes
-        node = heapq.heappop(queue)[1]
+        node = heappop(queue)[1]
         if node in patches:
             value, found = patches.pop(node)
             pieces, indices = zip(*found)
@@ -55,6 +56,8 @@ def backpropagate(
         g = sums.pop(node)
         if node.keeper or node.hooks or within is not None:
             g = arrive(node, g)
+        if not node.parents:
+            continue
         values = None
         for position, parent in enumerate(node.parents):
             if parent is not None and (within is None or parent in within):

@@ -46,10 +46,12 @@ class Node:
 
     def release(self) -> None:
         """Free the values that the rules needed. Of a large one, (shape, dtype, id) is left."""
-        values = self.values = [*self.values]
-        for i, v in enumerate(values):
-            if v.size > (SMALL if v.dtype is not bool_ else _SMALL_MASK):
-                values[i] = v.shape, v.dtype, id(v)
+        self.values = [
+            v
+            if v.size <= (_SMALL_MASK if v.dtype is bool_ else SMALL)
+            else (v.shape, v.dtype, id(v))
+            for v in self.values
+        ]
         self.spent = (
             "backward() has already been through this graph and freed it. Compute the result "
             "again, detach() what is carried between steps, or pass retain_graph=True at first."

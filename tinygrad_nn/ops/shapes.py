@@ -1,5 +1,6 @@
 """Operations that rearrange elements without changing them."""
 
+import functools
 import itertools
 import math
 import operator
@@ -92,12 +93,19 @@ def view_as(x: Tensor, other: Tensor) -> Tensor:
 
 def flatten(x: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the axes from `start_dim` to `end_dim`."""
-    shape = x.shape
+    x = x if isinstance(x, Tensor) else as_tensor(x)
+    merged = _merged(x._array.shape, operator.index(start_dim), operator.index(end_dim))
+    return view_of(x, reshaped, shape=merged) if merged else x
+
+
+@functools.lru_cache(256)
+def _merged(shape: Shape, start_dim: int, end_dim: int) -> Shape | None:
+    """The flattened shape, if it is another."""
     start, stop = axis_of(start_dim, len(shape)), axis_of(end_dim, len(shape)) + 1
     if start >= stop:
         raise ValueError(f"start_dim {start_dim} comes after end_dim {end_dim}")
     merged = (*shape[:start], math.prod(shape[start:stop]), *shape[stop:])
-    return as_tensor(x) if merged == shape else view_of(as_tensor(x), reshaped, shape=merged)
+    return None if merged == shape else merged
 
 
 def squeeze(x: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
