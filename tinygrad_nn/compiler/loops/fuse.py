@@ -146,7 +146,9 @@ def _joined(kernel: Kernel, stage: Step) -> Stage | None:
         if steps is None:
             return None
         across = head.vector is not None and steps[head.vector] == (stage.vector, 1)
-        if not across and math.prod(stage.shape) > (1 if stage.expr.cost > 4 else 16):
+        # After a long dot product, a little scalar work is hardly felt.
+        hidden = head.vector in head.reduced and head.shape[head.vector] >= 128 * stage.expr.cost
+        if not (across or hidden) and math.prod(stage.shape) > (1 if stage.expr.cost > 4 else 16):
             return None
 
         def move(strides: Shape) -> tuple[Shape, int]:

@@ -14,12 +14,17 @@ from .ir import Access, Buffer, Expr, Machine, accesses
 CACHE_LINE = 64  # bytes in a cache line
 
 
-def dense(shape: Shape, dtype: DType, inner: int | None = None) -> Access:
-    """A new buffer in C order, or with the axis `inner` moved innermost."""
+def dense(shape: Shape, dtype: DType, inner: int | None = None, apart: int | None = None) -> Access:
+    """A new buffer in C order, or with the axis `inner` moved innermost.
+
+    Steps along the axis `apart` are an odd number of cache lines, so that they use every set.
+    """
     order = [axis for axis in range(len(shape)) if axis != inner] + [inner] * (inner is not None)
     strides, size = [0] * len(shape), 1
     for axis in reversed(order):
         assert axis is not None
+        if axis == apart and size * dtype.itemsize % (2 * CACHE_LINE) == 0:
+            size += CACHE_LINE // dtype.itemsize
         strides[axis], size = size * (shape[axis] > 1), size * shape[axis]
         if (
             axis == inner
@@ -61,6 +66,12 @@ def wanted_axes(
                 if (x.shape == node.shape or padded) and node.function is not arrays.contract:
                     wanted.setdefault(x.number, axis)
     return {number: axis for number, axis in wanted.items() if axis is not None}
+
+
+def convolved(nodes: Sequence[Traced]) -> set[int]:
+    """The numbers of the images whose windows are summed over their channels."""
+    windows = (x for node in nodes if node.function is arrays.contract for x in node.inputs)
+    return {x.inputs[0].number for x in windows if x.function is arrays.unfold}
 
 
 def varies(expr: Expr | None, axis: int) -> bool:

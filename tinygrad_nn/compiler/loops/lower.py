@@ -21,7 +21,7 @@ from ...trace import Traced
 from . import maths
 from .indexing import indexed
 from .ir import Access, Buffer, Call, Expr, Machine, Stage, accesses, spread, viewed
-from .layout import dense, wanted_axes
+from .layout import convolved, dense, wanted_axes
 from .products import best_plan, packed
 from .stages import Stages
 
@@ -37,7 +37,7 @@ class Lowering(Stages):
     def __init__(
         self, nodes: Sequence[Traced], outputs: Sequence[Traced], machine: Machine
     ) -> None:
-        super().__init__(machine, wanted_axes(nodes, outputs, machine))
+        super().__init__(machine, wanted_axes(nodes, outputs, machine), convolved(nodes))
         self.users = collections.defaultdict(list)
         for node in nodes:
             for x in {x.number: x for x in node.inputs}.values():

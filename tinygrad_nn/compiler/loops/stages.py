@@ -16,8 +16,8 @@ _EXACT_SUM = 128  # float32 sums of more numbers than this are kept in float64
 class Stages:
     """Its dicts are by node number."""
 
-    def __init__(self, machine: Machine, wanted: dict[int, int]) -> None:
-        self.machine, self.wanted = machine, wanted
+    def __init__(self, machine: Machine, wanted: dict[int, int], convolved: set[int]) -> None:
+        self.machine, self.wanted, self.convolved = machine, wanted, convolved
         self.stages: list[Stage | Call] = []
         self.exprs: dict[int, Any] = {}
         self.homes: dict[int, Access] = {}  # the caller's arrays, for outputs not yet stored
@@ -25,7 +25,10 @@ class Stages:
     def target_for(self, node: Traced, inner: int | None) -> Access:
         """Where to store a node: in the caller's array if it is an output."""
         home = self.homes.pop(node.number, None)
-        return dense(node.shape, node.dtype, inner) if home is None else home
+        return self.scratch_for(node, inner) if home is None else home
+
+    def scratch_for(self, node: Traced, inner: int | None) -> Access:
+        return dense(node.shape, node.dtype, inner, 1 if node.number in self.convolved else None)
 
     def stage(self, shape: Shape, expr: Expr, target: Access, **more: Any) -> None:
         if math.prod(shape):
@@ -46,7 +49,7 @@ class Stages:
             if inner is None:
                 target = self.target_for(node, self.inner_axis(node, expr))
             else:
-                target = dense(node.shape, node.dtype, inner)
+                target = self.scratch_for(node, inner)
             self.stage(node.shape, expr, target)
             self.exprs[node.number] = expr = target
         assert isinstance(expr, Access)

@@ -69,7 +69,9 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     loops = {axis: Loop(axis, math.ceil(shape[axis] / tile[axis])) for axis in axes}
     outer = [loops[axis] for axis in axes if axis not in head.reduced]
     if head.is_product:
-        outer = _product_order(stages, outer, tile)
+        # Where the result dwarfs the operands, it is best written from one end to the other.
+        if head.target.span(shape) <= 8 * sum(x.buffer.size for x in head.reads):
+            outer = _product_order(stages, outer, tile)
     elif vector is not None and head.target.strides[vector] > 1:
         outer.sort(key=lambda loop: head.target.strides[loop.axis] == 1)  # a line to one thread
     if head.colliding:
@@ -78,7 +80,8 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     each = 0.5 if head.is_product else len(touched) + sum(stage.expr.cost for stage in stages) / 2
     cycles = math.prod(shape) / lanes * each
     cycles += sum(x.span(shape) for x in touched if vector is not None and x.strides[vector] > 1)
-    cycles += sum(x.span(shape) for x in touched if x.shift is not None and x.buffer.size > 1 << 20)
+    far = any(x.shift is not None and x.buffer.size > 1 << 20 for x in touched)  # from main memory
+    cycles += far * math.prod(shape)
     chunks = min(2 ** int(math.log2(max(cycles / _CHUNK_CYCLES, 1))), _MOST_CHUNKS)
     chunks = max(chunks, 2) if cycles > _SHARED_CYCLES else 1
     shared, outer = _shared_out(outer, head, chunks) if chunks > 1 else ([], outer)
