@@ -56,7 +56,7 @@ def test_native_updates_give_the_same_bits(native, name, options, dtype):
         group["lr"] *= 0.9
 
     assert_like_numpy(lambda p: getattr(optim, name)(p, **options), dtype, schedule)
-    assert sum(native) >= 15
+    assert all(native[1:])
 
 
 @pytest.mark.parametrize(

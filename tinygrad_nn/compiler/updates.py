@@ -19,7 +19,7 @@ from .capture.snapshot import MISS, Snapshot
 from .graph import Graph
 
 MOST_CASES, _MOST_KERNELS = 32, 4
-_WORTH_COMPILING = 1 << 19  # elements that NumPy updates while one parameter's code is made
+_WORTH_COMPILING = 1 << 19  # elements, for each parameter, that NumPy updates first
 _OVERHEAD = 4096  # the time of NumPy's calls themselves, in elements
 
 
@@ -30,15 +30,16 @@ class _Case:
         # A subclass may read anything, but our own rules read only their arguments.
         self.hopeless = not trust.is_ours(optimizer)
         self.spent = 0  # elements that NumPy has updated since the last compilation
-        self.kernels: list[Callable[..., Any]] = []  # one for each way that the settings branch
+        self.kernels: list[
+            Callable[..., Any]
+        ] = []  # for other dtypes, or settings that branch otherwise
 
 
 _case: Any = functools.lru_cache(MOST_CASES)(_Case)
 
 
 def _natively(update: Any, jobs: list[Job], group: Group) -> bool:
-    kinds = [(g.size, g.dtype, flush) for _, g, flush in jobs]
-    case = _case(type(update.__self__), threading.get_ident(), *kinds)
+    case = _case(type(update.__self__), threading.get_ident(), *[job.g.size for job in jobs])
     settings = {**group, "params": None}
     for kernel in case.kernels:
         if kernel([settings], {}, jobs) is not MISS:
@@ -80,9 +81,8 @@ def _kernel(update: Update, jobs: list[Job], settings: Group) -> Any:
     for i, job in enumerate(jobs):
         checks.add("the state", f"len(jobs[{i}].arrays) == {len(job.arrays)}")
         old = {name: lifted(x, f"jobs[{i}].arrays[{name!r}]") for name, x in job.arrays.items()}
-        new = following(
-            update, Job(old, lifted(job.g, f"jobs[{i}].g.ravel()"), job.flush), settings
-        )
+        g, floor = lifted(job.g, f"jobs[{i}].g.ravel()"), lifted(job.floor, f"jobs[{i}].floor")
+        new = following(update, Job(old, g, floor), settings)
         outputs += [(new[name], old[name]) for name in new]
     graph = Graph(outputs, ())
     if not graph.compilable:

@@ -1,11 +1,12 @@
 """Carries out an optimiser's equations for a group of parameters."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..arrays import Array, cast, keep
+from ..arrays import Array, cast, is_concrete, keep
 from ..autograd.tensor import Tensor
 from ..autograd.views import View
 
@@ -20,11 +21,11 @@ _FLUSH_EVERY = 8  # steps
 
 
 class Job(NamedTuple):
-    """The arrays of a parameter and its state, its gradient, and whether to flush the state."""
+    """The arrays of a parameter and its state, and its gradient."""
 
     arrays: State
     g: Array
-    flush: bool
+    floor: Array  # state that is nearer to 0 than this becomes 0
 
 
 # Other ways to do `_in_blocks` for some jobs, to the same bits. Each says whether it did.
@@ -55,14 +56,14 @@ def step(
             count = tensors.pop("step")
             count._assign(count._array + 1)
             arrays["step"] = count._array
-        flush = concrete and int(arrays.get("step", 1)) % _FLUSH_EVERY == 0
+        floor = _floor(dtype, concrete and int(arrays.get("step", 1)) % _FLUSH_EVERY == 0)
         if concrete and g.shape == p.shape and hasattr(update, "in_blocks") and type(p) is not View:
             for name, x in tensors.items():
                 arrays[name] = _own_copy(x, dtype)
-            in_place.append(Job(arrays, g, flush))
+            in_place.append(Job(arrays, g, floor))
         else:
             arrays |= {name: x._array for name, x in tensors.items()}
-            for name, array in following(update, Job(arrays, g, flush), group).items():
+            for name, array in following(update, Job(arrays, g, floor), group).items():
                 tensors[name]._assign(array)
     if in_place and not any(shortcut(update, in_place, group) for shortcut in shortcuts):
         for job in in_place:
@@ -74,10 +75,11 @@ def following(update: Update, job: Job, group: Group) -> State:
     state = job.arrays.copy()
     p = state.pop(PARAMETER)
     new = {PARAMETER: cast(update(p, job.g, state, group), p.dtype)}
+    flush = not is_concrete(job.floor) or job.floor
     for name in job.arrays:
         if name not in ("step", PARAMETER):
             x = cast(state[name], p.dtype)
-            new[name] = _flushed(x) if job.flush else x
+            new[name] = keep(~(np.abs(x) < job.floor), x) if flush else x
     return new
 
 
@@ -86,7 +88,7 @@ def _in_blocks(update: Update, job: Job, group: Group) -> None:
     flat, g = {name: x.ravel() for name, x in job.arrays.items() if name != "step"}, job.g.ravel()
     for start in range(0, g.size, _BLOCK):
         old = {name: x[start : start + _BLOCK] for name, x in flat.items()}
-        new = following(update, Job(job.arrays | old, g[start : start + _BLOCK], job.flush), group)
+        new = following(update, Job(job.arrays | old, g[start : start + _BLOCK], job.floor), group)
         for name, block in old.items():
             block[...] = new[name]
 
@@ -98,9 +100,10 @@ def _own_copy(x: Tensor, dtype: Any) -> Array:
     return x._array
 
 
-def _flushed(x: Array) -> Array:
-    """Zero what has almost decayed into subnormal numbers, which slow many processors severely.
+@functools.cache
+def _floor(dtype: Any, flush: bool) -> Array:
+    """Now and then, state is flushed before it decays into subnormal numbers.
 
-    A compiled step has the processor do this.
+    Those slow many processors severely. A compiled step has the processor flush them.
     """
-    return keep(~(np.abs(x) < np.finfo(x.dtype).tiny * 2**10), x)
+    return np.asarray(np.finfo(dtype).tiny * 2**10 * flush, dtype)

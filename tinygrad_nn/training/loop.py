@@ -76,8 +76,8 @@ class _Epochs:
             zeros((), dtype=float64),
         )
 
-        def step(size: int) -> None:
-            rows = order[position + arange(size)]
+        def step(offsets: Tensor) -> None:
+            rows, size = order[position + offsets], len(offsets)
             loss = criterion(model(x[rows]), y[rows])
             require(np.isfinite(loss._array), loss._array, error=RuntimeError, message=_DIVERGED)
             loss.backward()
@@ -99,14 +99,15 @@ class _Epochs:
         loss_sum.zero_()
         whole, rest = divmod(len(order), batch_size)
         for size, left in ((batch_size, whole), (rest, int(rest > 0))):
+            offsets = arange(size)
             while left:
                 times, start = min(left, self.stretch), time.perf_counter()
                 if after_batch:
                     for _ in range(times):
-                        self.step(size)
+                        self.step(offsets)
                         after_batch()
                 else:
-                    self.step(size, times)
+                    self.step(offsets, times)
                 pace = max(time.perf_counter() - start, 1e-6) / times
                 self.stretch, left = math.ceil(_STRETCH / pace), left - times
                 advance(times)
