@@ -35,25 +35,23 @@ def conv() -> "Recipe":
 
 
 def best() -> "Recipe":
-    def block(inputs: int, outputs: int) -> nn.Module:
-        filters = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-        return nn.Sequential(filters, nn.BatchNorm2d(outputs), nn.ReLU())
+    """Chosen by its loss on 10,000 held-out training digits, among nets of about the same cost."""
+
+    def normalised(channels: int) -> nn.Module:
+        return nn.Sequential(nn.BatchNorm2d(channels), nn.ReLU())
 
     model = nn.Sequential(
-        *(RandomShift(2), nn.Unflatten(1, (1, 28))),
-        *(block(1, 24), block(24, 24), nn.MaxPool2d(2)),
-        *(block(24, 48), block(48, 48), nn.MaxPool2d(2)),
-        *(
-            nn.Flatten(),
-            nn.Dropout(0.25),
-            nn.Linear(48 * 7 * 7, 128),
-            nn.ReLU(),
-            nn.Linear(128, 10),
-        ),
+        *(RandomWarp(shift=2, bend=0.15), nn.Unflatten(1, (1, 28))),
+        *(nn.Conv2d(1, 24, 5, bias=False), nn.MaxPool2d(2), normalised(24)),
+        *(nn.Conv2d(24, 48, 3, padding=1, bias=False), normalised(48)),
+        *(nn.Conv2d(48, 48, 3, bias=False), nn.MaxPool2d(2), normalised(48)),
+        *(nn.Conv2d(48, 96, 3, bias=False), normalised(96), nn.Flatten(), nn.Dropout(0.25)),
+        *(nn.Linear(96 * 3 * 3, 128, bias=False), nn.BatchNorm1d(128), nn.ReLU()),
+        nn.Linear(128, 10),
     )
     criterion = nn.CrossEntropyLoss(label_smoothing=0.1)
     optimizer = optim.AdamW(model.parameters(), weight_decay=0.05)
-    return Recipe(model, criterion, optimizer, batch_size=128, epochs=10, peak_rate=6e-3)
+    return Recipe(model, criterion, optimizer, batch_size=64, epochs=14, peak_rate=5e-3)
 
 
 RECIPES = {recipe.__name__: recipe for recipe in (book, mlp, conv, best)}
@@ -78,16 +76,33 @@ class Recipe:
         return optim.lr_scheduler.OneCycleLR(self.optimizer, self.peak_rate, steps)
 
 
-class RandomShift(nn.Module):
-    """In training, moves each image by up to `most` pixels across and down."""
+class RandomWarp(nn.Module):
+    """In training, gives each square image a random affine map: it turns, leans, grows and moves.
 
-    def __init__(self, most: int) -> None:
-        self.most = most
+    Each entry of the matrix is within `bend` of the identity's, and `shift` is in pixels.
+    """
+
+    def __init__(self, shift: float, bend: float) -> None:
+        self.shift, self.bend = shift, bend
 
     def forward(self, images: tn.Tensor) -> tn.Tensor:
         if not self.training:
             return images
-        n, height, width = images.shape
-        top, left = tn.randint(2 * self.most + 1, (2, n, 1, 1))
-        rows, columns = top + tn.arange(height)[:, None], left + tn.arange(width)
-        return F.pad(images, [self.most] * 4)[tn.arange(n)[:, None, None], rows, columns]
+        n, size, _ = images.shape
+        centre = (size - 1) / 2
+        across = tn.arange(size) - centre
+        down, image = across[:, None], tn.arange(n)[:, None, None]
+
+        def source(own: tn.Tensor) -> tuple[tn.Tensor, tn.Tensor]:
+            """Where each pixel comes from along one axis, as a whole number and a fraction."""
+            a, b, c = 2 * tn.rand(3, n, 1, 1) - 1
+            place = own + self.bend * (a * down + b * across) + self.shift * c
+            place = (place + centre).clamp(0, size - 1.001)
+            return place.long(), place - place.floor()
+
+        (top, lower), (left, further) = source(down), source(across)
+        above, below = (
+            images[image, row, left] * (1 - further) + images[image, row, left + 1] * further
+            for row in (top, top + 1)
+        )
+        return above * (1 - lower) + below * lower

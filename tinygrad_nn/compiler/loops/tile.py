@@ -61,8 +61,11 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     axes = sorted(
         (axis for axis, n in enumerate(shape) if n > 1), key=lambda a: (a == vector, -pace(a))
     )
-    if head.tile and not head.reduce and vector in axes and tile[vector] < lanes:
-        axes.sort(key=lambda axis: axis != vector)  # fill one narrow panel at a time
+    if head.tile and not head.reduce and vector in axes:  # packing
+        if len(axes) > 1 and math.prod(shape) > 1 << 17:
+            tile[axes[-2]] = 8  # write several lines to a panel before going on to the next
+        if tile[vector] < lanes:
+            axes.sort(key=lambda axis: axis != vector)  # fill one narrow panel at a time
     summed = [axis for axis in axes if axis in head.reduced]
     if summed and summed[-1] != vector and shape[summed[-1]] <= _MOST_UNROLLED:
         tile[summed[-1]] = shape[summed[-1]]

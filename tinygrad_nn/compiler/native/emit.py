@@ -174,13 +174,13 @@ class Emitter:
         head = self.head
         if not head.is_product or math.prod(head.shape[axis] for axis in head.reduced) < 24:
             return
-        for key, x in self.accesses.items():
+        for x in {x.place: x for x in self.accesses.values()}.values():
             if x.buffer.size > _CACHED and not any(x.strides[axis] for axis in head.reduced):
                 starts = [_distance(x, point) for point in self.points(place, head.reduced)]
                 for start in {
                     start * x.dtype.itemsize // CACHE_LINE: start for start in starts
                 }.values():
-                    address = self.f.at(place.pointers[key], stored_type(x.dtype), start)
+                    address = self.f.at(place.pointers[_key(x)], stored_type(x.dtype), start)
                     self.f.call(
                         "void", "llvm.prefetch.p0", address, *[literal("i32", i) for i in (0, 3, 1)]
                     )
