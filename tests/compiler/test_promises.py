@@ -163,6 +163,77 @@ def test_counters_and_logs(run):
         assert type(log[-1][1]) is float
 
 
+def replayed(function, most):
+    assert not hasattr(function, "stats") or function.stats.traces <= most, function.stats
+
+
+@scenario
+def test_numbers_that_the_body_sets(run):
+    state, count = types.SimpleNamespace(heat=1.0, pair=[0.5, 2.0], phase=0, last=-1), 0
+
+    def function(x):
+        nonlocal count
+        state.last, count = count, count + 1
+        state.heat *= 0.9
+        state.pair.reverse()
+        state.phase = 0 if state.phase == 2 else state.phase + 1
+        try:
+            x = x * (1 / state.phase)
+        except ZeroDivisionError:
+            x = -x
+        return x * np.exp(state.heat) + state.pair[0] * min(1, count / 20), count
+
+    function = run.prepare(function)
+    for i in range(60):
+        count += 5 * (i == 40)
+        yield function(tn.arange(3.0)), count, state.last, state.heat, [*state.pair], state.phase
+        assert [*map(type, (count, state.heat, *state.pair))] == [int, float, float, float]
+    replayed(function, 8)
+
+
+@scenario
+def test_a_counter_that_is_now_and_then_kept(run):
+    state, log, seen = {"count": 0}, {"first": 0}, set()
+
+    def function(x):
+        state["count"] += 1
+        if state["count"] % 5 == 0:
+            log[state["count"]] = state["count"] / 2, x + 1
+            seen.add(state["count"])
+        return x * state["count"]
+
+    function = run.prepare(function)
+    for _ in range(16):
+        yield function(tn.ones(2)), [*log.values()]
+        assert {type(x) for x in (*seen, *log)} <= {str, int}
+    assert [*log] == ["first", 5, 10, 15]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda o: optim.lr_scheduler.StepLR(o, 7, 0.5),
+        lambda o: optim.lr_scheduler.MultiStepLR(o, [9, 30]),
+        lambda o: optim.lr_scheduler.LambdaLR(o, lambda step: 1 / (1 + step)),
+        lambda o: optim.lr_scheduler.CosineAnnealingLR(o, 25),
+        lambda o: optim.lr_scheduler.OneCycleLR(o, 0.01, 40),
+    ],
+)
+def test_a_scheduler_inside_the_step(make):
+    def steps(run):
+        run.model = nn.Linear(4, 3)
+        optimizer = optim.Adam(run.model.parameters())
+        scheduler, inner = make(optimizer), step_of(run.model, nn.CrossEntropyLoss(), optimizer)
+        step = run.prepare(lambda x, y: (inner(x, y), scheduler.step())[0])
+        for _ in range(40):
+            group = optimizer.param_groups[0]
+            yield step(*run.batch()), 1e4 * group["lr"], group["betas"], scheduler.last_epoch
+            assert type(group["lr"]) is float
+        replayed(step, 8)
+
+    scenario(steps)()
+
+
 @scenario
 def test_a_float_that_the_body_stores(run):
     def step(x, y, lr):

@@ -127,3 +127,18 @@ def test_bad_input_is_refused_before_training_starts(data, change, message):
     with pytest.raises((ValueError, IndexError), match=message):
         fit(untouched, **{"data": data, **change(*data)})
     assert tn.equal(untouched[0][0].weight, parts()[0][0].weight)
+
+
+def test_a_model_may_count_its_steps(data):
+    class Counting(nn.Module):
+        def __init__(self):
+            self.steps = 0
+
+        def forward(self, x):
+            self.steps += self.training
+            return x * (1 - 1 / (1 + self.steps))
+
+    layers = Counting(), Counting()
+    losses = [fit(parts(x), data, compile=x is layers[0]).loss for x in layers]
+    assert layers[0].steps == layers[1].steps > 0
+    assert_close(*losses, 1e-5)

@@ -45,6 +45,13 @@ class Stats:
     reason: str = ""  # why the body last had to run
 
 
+@dataclass(slots=True)
+class _Replay:
+    call: Callable[..., Any]
+    checks: Checks
+    repeats: bool  # whether native code may repeat it: it leaves Python's numbers alone
+
+
 class Compiled:
     """What `compile` returns. Other attributes are those of the function or module."""
 
@@ -59,7 +66,7 @@ class Compiled:
         functools.update_wrapper(self, function, updated=())
         self.function, self.stats = function, Stats()
         self._replay_of, self._program = replay_of, Program
-        self._replays: list[tuple[Callable[..., Any], Checks]] = []  # the latest used first
+        self._replays: list[_Replay] = []  # the latest used first
         self._programs: collections.OrderedDict[Any, Any] = collections.OrderedDict()
         self._met_once: collections.deque[int] = collections.deque(maxlen=256)
         self._numbers: dict[Any, float] = {}  # those that the last trace saw, by place
@@ -92,19 +99,20 @@ class Compiled:
         """Call the function `times` times, in one native loop if it can be replayed."""
         with _Turn.lock:
             while not (_Turn.tracing or mode.hunting_nans):
-                for entry in self._replays:
-                    result = entry[0](args, kwargs, times)
-                    if result is not MISS:
-                        if entry is not self._replays[0]:
-                            self._replays.sort(key=lambda other: other is not entry)
+                for replay in self._replays:
+                    done = times if replay.repeats else 1
+                    if (result := replay.call(args, kwargs, done)) is not MISS:
+                        if replay is not self._replays[0]:
+                            self._replays.sort(key=lambda other: other is not replay)
                         self._misses = 0
-                        return result
-                try:
-                    _Turn.tracing = True
-                    result = self._trace(list(args), dict(kwargs))
-                finally:
-                    _Turn.tracing = False
-                if not (times := times - 1):
+                        break
+                else:
+                    try:
+                        _Turn.tracing, done = True, 1
+                        result = self._trace(list(args), dict(kwargs))
+                    finally:
+                        _Turn.tracing = False
+                if not (times := times - done):
                     return result
             return [self.function(*args, **kwargs) for _ in range(times)][-1]
 
@@ -141,8 +149,9 @@ class Compiled:
                 self._impure = recording.impure
                 self.stats.reason = recording.impure or self.stats.reason
             if program and not recording.impure:
-                entry = self._replay_of(recording, graph, program), snapshot.checks
-                self._replays = [entry, *self._replays][:MOST_REPLAYS]
+                call = self._replay_of(recording, graph, program)
+                replay = _Replay(call, snapshot.checks, not recording.writes)
+                self._replays = [replay, *self._replays][:MOST_REPLAYS]
             return result
         finally:
             if recording.swapped:
@@ -152,7 +161,7 @@ class Compiled:
     def _why_missed(self, args: list[Any], kwargs: dict[str, Any]) -> str:
         if not self._replays:
             return "it was called for the first time"
-        return f"{self._replays[0][1].first_change(args, kwargs) or 'a tensor or a number'} changed"
+        return f"{self._replays[0].checks.first_change(args, kwargs) or 'a tensor or a number'} changed"
 
     def _walk(self, args: list[Any], kwargs: dict[str, Any]) -> Walk:
         """Guard what the call can reach. A number that has been seen to change is left free."""

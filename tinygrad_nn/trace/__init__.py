@@ -2,7 +2,7 @@
 
 from . import functions
 from .graph import Trace, Traced, TraceError, call, evaluate, needed
-from .number import NUMBERS, Formulas, Number
+from .number import NUMBERS, Formulas, Number, plain
 
 __all__ = [
     "NUMBERS",
@@ -14,4 +14,5 @@ __all__ = [
     "call",
     "evaluate",
     "needed",
+    "plain",
 ]

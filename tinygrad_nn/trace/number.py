@@ -21,7 +21,10 @@ class Formulas:
         self.inputs: dict[int, str] = {}  # number of a node -> the variable that fills it
         self.scalars: dict[tuple[str, Any], Any] = {}  # (variable, dtype) -> the array to fill
 
-    def number(self, expression: str, value: float) -> "Number":
+    def number(self, expression: str, value: float) -> Any:
+        """A stand-in for the value of an expression; or, once the trace has ended, the value."""
+        if self.trace.thread is None:
+            return value
         return Number(self, self.names.setdefault(expression, f"n{len(self.names)}"), value)
 
     def array_for(self, node: Traced) -> Any:
@@ -56,8 +59,11 @@ class Number:
     def astype(self, dtype: Any, copy: bool = True) -> Traced:
         return self.lifted(dtype)
 
-    def __neg__(self) -> "Number":
+    def __neg__(self) -> Any:
         return self.formulas.number(f"-{self.name}", -self.value)
+
+    def item(self) -> Any:
+        return self.formulas.number(f"{self.name}.item()", self.value.item())  # type: ignore[attr-defined]
 
     def __bool__(self) -> bool:
         return bool(operator.ne(self, 0))
@@ -72,6 +78,13 @@ class Number:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         if any(getattr(x, "__array_priority__", 0) > 25 for x in args):
             return NotImplemented
+        name, simple = ufunc.__name__, method == "__call__" and len(args) == 1 and not options
+        if (
+            simple
+            and getattr(np, name, None) is ufunc
+            and type(value := ufunc(self.value)) in NUMBERS
+        ):
+            return self.formulas.number(f"np.{name}({self.name})", value)
         return getattr(ufunc, method)(*map(plain, args), **options)
 
 
@@ -87,9 +100,10 @@ def _binary(name: str, symbol: str, reflected: bool = False) -> Callable[[Number
             pair = (other, self.pinned()) if reflected else (self.pinned(), other)
             return getattr(operator, name)(*pair)
         pair = (other, self) if reflected else (self, other)
-        result = getattr(operator, name)(*(x.value if type(x) is Number else x for x in pair))
-        if self.formulas.trace.thread is None:
-            return result
+        try:
+            result = getattr(operator, name)(*(x.value if type(x) is Number else x for x in pair))
+        except ArithmeticError:  # which the function may catch, so the trace holds for these alone
+            result = getattr(operator, name)(*map(plain, pair))
         terms = (x.name if type(x) is Number else f"({x!r})" for x in pair)
         expression = f" {symbol} ".join(terms)
         if type(result) in NUMBERS:

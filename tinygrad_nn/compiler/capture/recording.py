@@ -11,11 +11,11 @@ from ...autograd.graph import Node
 from ...autograd.primitive import Primitive
 from ...autograd.tensor import Tensor
 from ...autograd.views import ARRAY_SLOT, NODE_SLOT, View, heir_of, is_alias, root_of
-from ...trace import Formulas, Number, Trace, Traced
+from ...trace import NUMBERS, Formulas, Number, Trace, Traced
 from ...tree import leaves, refill
 from ..graph import Graph
 from . import trust
-from .snapshot import Place, Snapshot
+from .snapshot import Place, Snapshot, same
 
 _NO_WAY_BACK = (
     "backward() cannot go through the result of a compiled function. Put the loss and its "
@@ -59,6 +59,8 @@ class Recording:
         self.impure = snapshot.opaque  # why the call cannot be replayed
         self.lifted: dict[int, Lifted] = {}
         self.swapped: list[tuple[Place, Any, Any]] = []  # (where, what was there, its stand-in)
+        self.numbers = [(place, place.get()) for place in snapshot.numbers if not place.passed]
+        self.writes: list[tuple[Place, Any, Any]] = []  # (where, the old number, the new one)
 
     def spoil(self, reason: str) -> None:
         self.impure = self.impure or reason
@@ -117,12 +119,30 @@ class Recording:
     # After the body
 
     def _unswap(self) -> None:
+        """Take the stand-ins out. A number that the body has set is a write, which can be replayed."""
         for place, value, stand_in in self.swapped:
-            with contextlib.suppress(LookupError, AttributeError, TypeError, ValueError):
-                if place.get() is stand_in and place.put:
-                    place.put(value)
-                    continue
-            self.spoil(f"it changes {place.label}")
+            now = _now_at(place)
+            if now is stand_in and place.put:
+                place.put(value)
+            elif place.passed or type(now) not in (Number, *NUMBERS):
+                self.spoil(f"it changes {place.label}")
+            else:
+                self.writes.append((place, value, now))
+        swapped = {place.identity for place, _, _ in self.swapped}
+        for place, old in self.numbers:
+            now = _now_at(place)
+            if (
+                place.identity not in swapped
+                and type(now) in (Number, *NUMBERS)
+                and not same(now, old)
+            ):
+                self.writes.append((place, old, now))
+        self._write()
+
+    def _write(self, undo: bool = False) -> None:
+        for place, old, new in self.writes:
+            assert place.put
+            place.put(old if undo else new.value if type(new) is Number else new)
 
     def _results(self) -> list[Output]:
         outputs = []
@@ -198,7 +218,10 @@ class Recording:
         if self.impure:
             return
         checks, computed = self.snapshot.checks, {id(output.holder) for output in self.outputs}
-        if changed := checks.first_change(args, kwargs):
+        self._write(undo=True)
+        changed = checks.first_change(args, kwargs)
+        self._write()
+        if changed:
             return self.spoil(f"it changes {changed}")
         for tensor, place in self.snapshot.tensors.values():
             before, now = self.lifted[id(tensor)].grad, tensor._grad
@@ -248,6 +271,12 @@ class Recording:
                 place.put(left.value)
             elif place.put and type(left) is Traced and left.trace is self.trace:
                 place.put(given[id(left)] if id(left) in given else self.trace.compute([left])[0])
+
+
+def _now_at(place: Place) -> Any:
+    """What a place holds, or None if it has gone."""
+    with contextlib.suppress(LookupError, AttributeError, TypeError, ValueError):
+        return place.get()
 
 
 def _settle(tensor: Tensor, array: Array) -> None:

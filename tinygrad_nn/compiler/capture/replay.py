@@ -51,6 +51,10 @@ class _Writer:
         self.before += [f"release_views({x.source})" for x in recording.lifted.values() if x.heir]
         self.bind_inputs()
         self.bind_outputs()
+        for place, _, new in recording.writes:
+            self.after.append(
+                f"{self.name(place.put)}({new.name if type(new) is Number else self.name(new)})"
+            )
         result = self.result()
         body = [*self.before, "if run(repeats): return MISS", *self.after, f"return {result}"]
         bound: dict[int, Callable[[], Any]] = dict.fromkeys(range(len(self.table)), lambda: None)

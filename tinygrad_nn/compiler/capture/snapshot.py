@@ -12,7 +12,7 @@ import numpy as np
 from ...autograd.modes import mode
 from ...autograd.tensor import Tensor
 from ...autograd.views import View
-from ...trace import NUMBERS, Formulas, Number, Traced
+from ...trace import NUMBERS, Formulas, Number, Traced, plain
 from . import trust
 
 MOST_CHECKS = 20_000
@@ -38,6 +38,7 @@ def same(a: Any, b: Any) -> bool:
 class Checks:
     def __init__(self) -> None:
         self.scope: dict[str, Any] = {"mode": mode, "same": same, "inf": math.inf, "nan": math.nan}
+        self.scope["np"] = np
         self.labels = {f"mode.recording is {mode.recording}": "the gradient mode"}
 
     def name(self, value: Any) -> str:
@@ -151,12 +152,19 @@ class Snapshot:
             return self.refuse(f"{label}, with {len(container):,} items")
         if isinstance(container, dict) and container:
             self.checks.add(f"the keys of {label}", f"[*{source}] == {self.name([*container])}")
-            self.queue += [(key, f"a key of {label}") for key in container]
+            self.keys(container, f"a key of {label}")
         else:
             self.checks.add(f"the length of {label}", f"len({source}) == {len(container)}")
         for key in list(container) if isinstance(container, dict) else range(len(container)):
             shown = repr(key) if isinstance(key, int | str) else "..."
             self.place(self.item(place, key, f"{label}[{shown}]"))
+
+    def keys(self, container: Any, label: str) -> None:
+        """The keys of a dict, or the members of a set."""
+        self.queue += [(key, label) for key in container]
+        if left := [key for key in container if type(key) is Number]:
+            put = functools.partial(_with_plain_keys, container)
+            self.stand_ins.append(Place(label, label, None, lambda: left[0], put))
 
     def item(self, place: Place, key: Any, label: str) -> Place:
         def put(value: Any) -> None:
@@ -210,6 +218,13 @@ class Snapshot:
         self.checks.add(f"{label}.requires_grad", state)
         if isinstance(tensor._grad, View):
             self.refuse(f"{label}.grad, a view")
+
+
+def _with_plain_keys(container: Any, _: object) -> None:
+    keys = [plain(key) for key in container]
+    contents = [*zip(keys, container.values())] if isinstance(container, dict) else keys
+    container.clear()
+    container.update(dict(contents) if isinstance(container, dict) else contents)
 
 
 def _by_structure(value: Any, passed: bool) -> bool:

@@ -164,7 +164,7 @@ class Walk(Snapshot):
             return self.refuse(f"{label}, a {kind.__name__}")
         if isinstance(value, set | frozenset):
             self.checks.add(label, f"{source} == {self.name(frozenset(value))}")
-            self.queue += [(item, label) for item in value]
+            self.keys(value, label)
         elif isinstance(value, dict | list | tuple | collections.deque):
             self.items(value, self.fixed(value, label))
         if isinstance(value, collections.defaultdict):
