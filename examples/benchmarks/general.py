@@ -70,15 +70,16 @@ def scheduled(lib: Any, prepare: Any) -> Task:
     return lambda: (step(), scheduler.step())
 
 
-def counting(lib: Any, prepare: Any) -> Task:
-    """The body changes a Python value, so it has to run at every call."""
-    step, calls = step_of(*WORKLOADS["mlp"].parts(lib)), [0]
+def with_effect(effect: Callable[[Any, Any], Callable[[], object]]) -> Case:
+    """The mlp step, with something inside it that changes Python state."""
 
-    def counted(x: Any, y: Any) -> Any:
-        calls[0] += 1
-        return step(x, y)
+    def case(lib: Any, prepare: Any) -> Task:
+        parts = WORKLOADS["mlp"].parts(lib)
+        step, after = step_of(*parts), effect(lib, parts[2])
+        both = prepare(lambda x, y: (step(x, y), after()))
+        return fed(both, WORKLOADS["mlp"].batches(DIGITS, lib.tensor))
 
-    return fed(prepare(counted), WORKLOADS["mlp"].batches(DIGITS, lib.tensor))
+    return case
 
 
 def loading(lib: Any) -> Task:
@@ -116,12 +117,15 @@ def main() -> None:
             for n in (1, 1000)
         },
         "book, a new rate at every step": scheduled,
-        "mlp, with a Python counter inside": counting,
+        "mlp, stepping its scheduler inside": with_effect(
+            lambda lib, optimizer: lib.optim.lr_scheduler.OneCycleLR(optimizer, 1e-3, 10**6).step
+        ),
+        "mlp, drawing from np.random inside": with_effect(lambda lib, optimizer: np.random.rand),
     }
     rows = []
 
     def measure(name: str, tasks: dict[str, Task], **effort: Any) -> None:
-        times = race(tasks, rounds=3, seconds=0.1, **effort)
+        times = race(tasks, rounds=5, seconds=0.1, **effort)
         ours, peer = times.get("compiled", times["eager"]), peers.best_torch(times)
         cells = [shown(x) if x else "" for x in (times["eager"], times.get("compiled"), peer)]
         rows.append([name, *cells, f"{peer / ours:.2f}x" if peer else ""])

@@ -132,8 +132,19 @@ def detached_tensors_stay_connected(lib, w):
 def detached_keeps_old_data(lib, w):
     y = w * 2
     detached = y.detach()
+    row = y[0]
     y.data = lib.zeros(2, 2, dtype=w.dtype)
+    row.data.add_(1)
     return detached * w
+
+
+def detached_twice(lib, w):
+    y = (w * 2).detach()
+    y += w
+    again = y.detach()
+    y.add_(1)
+    del y
+    return again * w
 
 
 @both_ways
@@ -153,6 +164,7 @@ def detached_keeps_old_data(lib, w):
         view_outlives_its_source,
         detached_tensors_stay_connected,
         detached_keeps_old_data,
+        detached_twice,
         new_data_leaves_old_views,
         contiguous_copies_only_what_is_not,
     ],
@@ -215,3 +227,10 @@ def test_numpy_is_a_read_only_snapshot():
     x[0] = 1
     assert snapshot.tolist() == [0, 0]
     assert not snapshot.flags.writeable
+
+
+def test_a_long_chain_of_views_can_be_detached():
+    view = leaf(np.arange(1502)) * 2
+    for _ in range(1500):
+        view = view[1:]
+    assert view.detach().tolist() == [3000, 3002]

@@ -192,6 +192,27 @@ def test_numbers_that_the_body_sets(run):
 
 
 @scenario
+def test_numbers_in_containers_with_ways_of_their_own(run):
+    class Summing(dict):
+        def __setitem__(self, key, value):
+            super().__setitem__(key, self[key] + value)
+
+    sums, counts = Summing(a=1.0), collections.defaultdict(int)
+
+    def add(x):
+        sums["a"] = 2.0
+        return x * sums["a"]
+
+    def take(x):
+        return x + counts.pop("a")
+
+    add, take = run.prepare(add), run.prepare(take)
+    for i in range(6):
+        counts["a"] = i
+        yield add(tn.ones(2)), take(tn.ones(2)), sums["a"], len(counts)
+
+
+@scenario
 def test_a_counter_that_is_now_and_then_kept(run):
     state, log, seen = {"count": 0}, {"first": 0}, set()
 
@@ -390,6 +411,37 @@ def test_arguments_that_are_written_or_are_the_same(run):
         (x, total[:]),
     ] * 2:
         yield function(a, b), x.clone(), y.clone(), total.clone()
+
+
+@scenario
+def test_detached_tensors_around_a_call(run):
+    def bump(y, other):
+        with tn.no_grad():
+            y.add_(1)
+        return other * y.detach()
+
+    bump, predict = run.prepare(bump), run.prepare(lambda y: y.detach().argmax(1))
+    kept = []
+    for i in range(6):
+        y = run.model(run.batch()[0])
+        y.sum().backward()
+        kept.append(y.detach())
+        yield predict(y), bump(y, kept[-1] if i % 3 == 2 else tn.ones(8, 3))
+    del y
+    yield kept
+
+
+@scenario
+def test_an_optimiser_that_runs_on_plain_numbers_inside(run):
+    def descend(x, lr):
+        p = nn.Parameter(tn.ones(70_000))
+        optimizer, p.grad = optim.SGD([p], lr, 0.9), tn.ones(70_000)
+        for _ in range(5):
+            optimizer.step()
+        return p.detach()[:3] * x
+
+    descend = run.prepare(descend)
+    yield [descend(tn.ones(3), lr) for lr in (0.1, 0.2, 0.3)]
 
 
 @scenario

@@ -127,3 +127,9 @@ def test_random_numbers_are_even_and_independent():
 def test_multinomial_follows_the_weights(replacement):
     draws = tn.multinomial(tn.tensor([1.0, 0, 3]).expand(4000, 3), 1, replacement)
     np.testing.assert_allclose(np.bincount(numbers(draws)[:, 0]) / 4000, [0.25, 0, 0.75], atol=0.03)
+
+
+def test_a_bias_may_enlarge_the_result_of_linear():
+    x, weight, bias = (tn.ones(shape, requires_grad=True) for shape in (3, (2, 3), (4, 2)))
+    tn.nn.functional.linear(x, weight, bias).sum().backward()
+    assert (x.grad.tolist(), weight.grad[0].tolist()) == ([8, 8, 8], [4, 4, 4])

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 
@@ -127,3 +129,13 @@ def test_a_parameter_without_a_gradient_is_left_alone():
 def test_bad_settings_are_named(make, error, message):
     with pytest.raises(error, match=message):
         make(leaf([1.0]))
+
+
+def test_update_may_be_wrapped_on_the_instance():
+    p, shapes = leaf(np.zeros((2, 3))), []
+    optimizer, p.grad = optim.Adam([p]), tn.ones(2, 3)
+    update = optimizer.update
+    optimizer.update = functools.wraps(update)(lambda *a: shapes.append(a[0].shape) or update(*a))
+    optimizer.step()
+    assert shapes == [(2, 3)]
+    assert_close(p, np.full((2, 3), -0.001))

@@ -71,7 +71,7 @@ def test_a_model_that_reads_its_values_runs_eagerly_with_a_warning(data):
     class Peeking(nn.Module):
         def forward(self, x):
             steps.extend([len(x)] * self.training)
-            return x if x.abs().max() < 2 else -x
+            return x if x.abs().max() < 2 and tn.equal(x, x) else -x
 
     with pytest.warns(UserWarning, match=r"(?s)eagerly.*x\.abs"):
         history = fit(parts(Peeking()), data)

@@ -153,11 +153,12 @@ def heir_of(root: Tensor) -> list[Tensor]:
 def release_views(x: Tensor) -> None:
     """Hand the views of x to an heir that holds its present values, so that they keep those."""
     if hasattr(x, "_heir"):
-        x._heir.append(wrap(x._array, x._node))
+        heir = wrap(x._array, x._node)
+        x._heir.append(heir)
         del x._heir
-    if hasattr(x, "_twin"):
-        cast(View, x._twin)._sever()
-        del x._twin
+        if hasattr(x, "_twin"):
+            _pair(heir, x._twin)
+            del x._twin
 
 
 def set_data(x: Tensor, value: Any) -> None:
@@ -185,6 +186,13 @@ def root_of(x: Tensor) -> Tensor:
     return x
 
 
+def source_of(x: Tensor) -> Tensor:
+    """Like `root_of`, but on through a `detach()`, to a computed tensor that is still alive."""
+    while type(x) is View and (root := x._link.root()) is not None:
+        x = root
+    return x
+
+
 def view_of(base: Tensor, op: Primitive | None, **options: Any) -> Tensor:
     """`op(base, **options)`, as a view."""
     view = op.apply((base,), options) if op else wrap(base._array)
@@ -200,13 +208,30 @@ def detach(x: Tensor) -> Tensor:
     """The same values, outside the graph."""
     if not x.grad_fn:
         return view_of(x, None)
-    if isinstance(x, View) and x._link.op and is_alias(x):
-        return view_of(detach(x._link.base), x._link.op, **x._link.options)
-    if not hasattr(x, "_twin"):  # it follows x, but weakly, so that the graph can be freed
-        twin = x._twin = view_of(x, None)
-        twin._link.base, twin._link.root = weakref.proxy(x), weakref.ref(x)
-        twin._link.seen, twin._link.heir = x._array, []
-    return view_of(x._twin, None)
+    cuts = []
+    while isinstance(x, View) and x._link.op and is_alias(x):
+        cuts.append(x._link)
+        x = x._link.base
+    if x.grad_fn and not hasattr(x, "_twin"):
+        _pair(x, view_of(x, None))
+    view = view_of(getattr(x, "_twin", x), None)
+    for link in reversed(cuts):
+        view = view_of(view, link.op, **link.options)
+    return view
+
+
+def _pair(x: Tensor, twin: Tensor) -> None:
+    """Let `twin` follow x, but weakly, so that the graph of x is freed while the values live on."""
+    x._twin, link = twin, twin._link
+    link.base, link.root, link.seen, link.heir = weakref.proxy(x), weakref.ref(x), None, []
+    heir_of(x)
+    update_twin(x)
+
+
+def update_twin(x: Tensor) -> None:
+    """Call this after giving x another array, since x may be gone when its twin is next read."""
+    if isinstance(twin := getattr(x, "_twin", None), View):
+        twin._refresh()
 
 
 def check_writable(x: Tensor) -> None:
@@ -228,12 +253,11 @@ def overwrite(x: Tensor, new: Tensor) -> Tensor:
     new = new if new.dtype == x.dtype else new.astype(x.dtype)
     if isinstance(x, View):
         x._pass_back(new, mode.recording)
-        return x
-    if mode.recording:
-        if x._node and new._node and x._node is not new._node:  # retain_grad follows the tensor
-            new._node.keeper, x._node.keeper = x._node.keeper, None
-        x._node = new._node
-    x._assign(new._array)
-    if hasattr(x, "_twin"):  # now, since x may be gone when the twin is next read
-        cast(View, x._twin)._refresh()
+    else:
+        if mode.recording:
+            if x._node and new._node and x._node is not new._node:  # retain_grad follows the tensor
+                new._node.keeper, x._node.keeper = x._node.keeper, None
+            x._node = new._node
+        x._assign(new._array)
+    update_twin(x)
     return x

@@ -161,7 +161,8 @@ class Compiled:
     def _why_missed(self, args: list[Any], kwargs: dict[str, Any]) -> str:
         if not self._replays:
             return "it was called for the first time"
-        return f"{self._replays[0].checks.first_change(args, kwargs) or 'a tensor or a number'} changed"
+        changed = self._replays[0].checks.first_change(args, kwargs)
+        return f"{changed or 'a tensor or a number'} changed"
 
     def _walk(self, args: list[Any], kwargs: dict[str, Any]) -> Walk:
         """Guard what the call can reach. A number that has been seen to change is left free."""

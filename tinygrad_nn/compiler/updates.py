@@ -1,12 +1,13 @@
 """Runs the updates of an eager optimiser in native code, once they have come up often enough.
 
 NumPy takes a pass over memory for each operation, and Adam has twelve. One fused pass does the
-same operations in the same order, so it gives the same bits, and only the time tells which ran.
+same operations in the same order, so it gives the same bits. It does not warn of overflow.
 """
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any
 
 from ..arrays import Array
@@ -23,23 +24,24 @@ _WORTH_COMPILING = 1 << 19  # elements, for each parameter, that NumPy updates f
 _OVERHEAD = 4096  # the time of NumPy's calls themselves, in elements
 
 
+@dataclass
 class _Case:
-    """Updates of one kind and size. A thread has its own, since a kernel has scratch memory."""
-
-    def __init__(self, optimizer: type, *others: Any) -> None:
-        # A subclass may read anything, but our own rules read only their arguments.
-        self.hopeless = not trust.is_ours(optimizer)
-        self.spent = 0  # elements that NumPy has updated since the last compilation
-        self.kernels: list[
-            Callable[..., Any]
-        ] = []  # for other dtypes, or settings that branch otherwise
+    kernels: list[Callable[..., Any]]  # several, if dtypes differ or settings take other branches
+    hopeless: bool  # whether no more are to be made
+    spent: int = 0  # elements that NumPy has updated since the last compilation
 
 
-_case: Any = functools.lru_cache(MOST_CASES)(_Case)
+@functools.lru_cache(MOST_CASES)
+def _case(optimizer: Hashable, sizes: tuple[int, ...], thread: int) -> _Case:
+    """Each thread has its own, since a kernel has scratch memory."""
+    # A subclass may read anything, but our own rules read only their arguments.
+    return _Case([], hopeless=not trust.is_ours(optimizer))
 
 
 def _natively(update: Any, jobs: list[Job], group: Group) -> bool:
-    case = _case(type(update.__self__), threading.get_ident(), *[job.g.size for job in jobs])
+    case = _case(
+        update.__self__.__class__, tuple([job.g.size for job in jobs]), threading.get_ident()
+    )
     settings = {**group, "params": None}
     for kernel in case.kernels:
         if kernel([settings], {}, jobs) is not MISS:
@@ -64,14 +66,16 @@ def _kernel(update: Update, jobs: list[Job], settings: Group) -> Any:
     trace, settings = Trace(), map_leaves(lambda x: x, settings)
     numbers = {place.identity for place in Snapshot([settings], {}, ()).numbers}
     snapshot, formulas = Snapshot([settings], {}, numbers), Formulas(trace)
-    if snapshot.tensors or snapshot.arrays:
+    if snapshot.tensors or snapshot.arrays or snapshot.stand_ins:
         return None
     for place in snapshot.numbers:
         place.put(formulas.number(place.source, place.get()))  # type: ignore[misc]
     checks, outputs = snapshot.checks, []
     sources: dict[int, str] = {}
 
-    def lifted(array: Array, source: str) -> Traced:
+    def lifted(array: Array, source: str) -> Traced | None:
+        if array is None:
+            return None
         node = trace.input(array.ravel() if array.ndim else array)
         sources[node.number] = name = f"a{node.number}"
         checks.add(source, f"({name} := {source}).size == {array.size}")
@@ -79,11 +83,17 @@ def _kernel(update: Update, jobs: list[Job], settings: Group) -> Any:
         return node
 
     for i, job in enumerate(jobs):
-        checks.add("the state", f"len(jobs[{i}].arrays) == {len(job.arrays)}")
-        old = {name: lifted(x, f"jobs[{i}].arrays[{name!r}]") for name, x in job.arrays.items()}
-        g, floor = lifted(job.g, f"jobs[{i}].g.ravel()"), lifted(job.floor, f"jobs[{i}].floor")
-        new = following(update, Job(old, g, floor), settings)
-        outputs += [(new[name], old[name]) for name in new]
+        at = f"jobs[{i}]"
+        checks.add("the state", f"len({at}.state) == {len(job.state)}")
+        old = Job(
+            lifted(job.p, f"{at}.p"),
+            lifted(job.g, f"{at}.g.ravel()"),
+            {name: lifted(x, f"{at}.state[{name!r}]") for name, x in job.state.items()},
+            lifted(job.steps, f"{at}.steps"),
+            lifted(job.floor, f"{at}.floor"),
+        )
+        p, state = following(update, old, settings)
+        outputs += [(p, old.p), *zip(state.values(), old.state.values())]
     graph = Graph(outputs, ())
     if not graph.compilable:
         return None

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from types import MethodType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,16 +16,17 @@ Group = dict[str, Any]
 State = dict[str, Array]
 Update = Callable[[Array, Array, State, Group], Array]
 
-PARAMETER = ""  # its name, where it is listed with its state
 _BLOCK = 24_576  # elements updated at a time, so that the temporaries stay in the cache
 _FLUSH_EVERY = 8  # steps
 
 
 class Job(NamedTuple):
-    """The arrays of a parameter and its state, and its gradient."""
+    """The arrays of one parameter's update."""
 
-    arrays: State
+    p: Array
     g: Array
+    state: State  # without the count of steps
+    steps: Array  # that count, or None if there is no state
     floor: Array  # state that is nearer to 0 than this becomes 0
 
 
@@ -38,59 +40,59 @@ def elementwise(update: F) -> F:
     return update
 
 
-def step(
-    update: Update, group: Group, state_of: Callable[[Tensor, Group], dict[str, Tensor]]
-) -> None:
+def step(update: Update, group: Group, state_of: Callable[[Tensor, Group], State]) -> None:
     """Give each parameter that has a gradient, and its state, their next values."""
-    in_place = []
-    for p in group["params"]:
+    in_blocks, in_place = type(update) is MethodType and hasattr(update, "in_blocks"), []
+    for p in dict.fromkeys(group["params"]):
         if p._grad is None:
             continue
-        g, state, dtype = p._grad._array, state_of(p, group), p._array.dtype
+        g, state = p._grad._array, state_of(p, group)
         concrete = type(p._array) is type(g) is np.ndarray
-        if not (state or (concrete and g.size > _BLOCK)):
-            p._assign(cast(update(p._array, g, {}, group), dtype))
-            continue
-        tensors, arrays = {**state, PARAMETER: p}, {}
-        if state:
-            count = tensors.pop("step")
-            count._assign(count._array + 1)
-            arrays["step"] = count._array
-        floor = _floor(dtype, concrete and int(arrays.get("step", 1)) % _FLUSH_EVERY == 0)
-        if concrete and g.shape == p.shape and hasattr(update, "in_blocks") and type(p) is not View:
-            for name, x in tensors.items():
-                arrays[name] = _own_copy(x, dtype)
-            in_place.append(Job(arrays, g, floor))
+        if not state and g.size <= _BLOCK:  # too little work to be worth any preparation
+            p._assign(cast(update(p._array, g, {}, group), p._array.dtype))
+        elif in_blocks and concrete and g.shape == p.shape and type(p) is not View:
+            in_place.append(_job(p, g, state, _own_copy))
         else:
-            arrays |= {name: x._array for name, x in tensors.items()}
-            for name, array in following(update, Job(arrays, g, floor), group).items():
-                tensors[name]._assign(array)
+            job = _job(p, g, state, lambda x, dtype: x._array)
+            new_p, new_state = following(update, job, group)
+            p._assign(new_p)
+            for name, array in new_state.items():
+                state[name]._assign(array)
     if in_place and not any(shortcut(update, in_place, group) for shortcut in shortcuts):
         for job in in_place:
             _in_blocks(update, job, group)
 
 
-def following(update: Update, job: Job, group: Group) -> State:
-    """The next values of a parameter and its state, but for the count of steps."""
-    state = job.arrays.copy()
-    p = state.pop(PARAMETER)
-    new = {PARAMETER: cast(update(p, job.g, state, group), p.dtype)}
-    flush = not is_concrete(job.floor) or job.floor
-    for name in job.arrays:
-        if name not in ("step", PARAMETER):
-            x = cast(state[name], p.dtype)
-            new[name] = keep(~(np.abs(x) < job.floor), x) if flush else x
-    return new
+def _job(p: Tensor, g: Array, state: State, array_of: Callable[[Tensor, Any], Array]) -> Job:
+    """Count the step, and collect its arrays."""
+    dtype, steps, flush = p._array.dtype, None, False
+    if state:
+        state["step"]._assign(state["step"]._array + 1)
+        steps = state["step"]._array
+        flush = type(steps) is type(g) is np.ndarray and int(steps) % _FLUSH_EVERY == 0
+    arrays = {name: array_of(x, dtype) for name, x in state.items() if name != "step"}
+    return Job(array_of(p, dtype), g, arrays, steps, _floor(dtype, flush))
+
+
+def following(update: Update, job: Job, group: Group) -> tuple[Array, State]:
+    """The next values of the parameter and of its state."""
+    state = {**job.state, "step": job.steps} if job.state else {}
+    p = cast(update(job.p, job.g, state, group), job.p.dtype)
+    state = {name: cast(state[name], p.dtype) for name in job.state}
+    if not is_concrete(job.floor) or job.floor:
+        state = {name: keep(~(np.abs(x) < job.floor), x) for name, x in state.items()}
+    return p, state
 
 
 def _in_blocks(update: Update, job: Job, group: Group) -> None:
     """Overwrite the job's arrays with what follows them, a block at a time."""
-    flat, g = {name: x.ravel() for name, x in job.arrays.items() if name != "step"}, job.g.ravel()
-    for start in range(0, g.size, _BLOCK):
-        old = {name: x[start : start + _BLOCK] for name, x in flat.items()}
-        new = following(update, Job(job.arrays | old, g[start : start + _BLOCK], job.floor), group)
-        for name, block in old.items():
-            block[...] = new[name]
+    flat = [x.ravel() for x in (job.p, job.g, *job.state.values())]
+    for start in range(0, job.g.size, _BLOCK):
+        p, g, *state = [x[start : start + _BLOCK] for x in flat]
+        block = Job(p, g, dict(zip(job.state, state)), job.steps, job.floor)
+        new_p, new_state = following(update, block, group)
+        for old, new in zip([p, *state], [new_p, *new_state.values()]):
+            old[...] = new
 
 
 def _own_copy(x: Tensor, dtype: Any) -> Array:
@@ -106,4 +108,4 @@ def _floor(dtype: Any, flush: bool) -> Array:
 
     Those slow many processors severely. A compiled step has the processor flush them.
     """
-    return np.asarray(np.finfo(dtype).tiny * 2**10 * flush, dtype)
+    return np.asarray(np.finfo(dtype).tiny * 2**10 if flush else 0, dtype)

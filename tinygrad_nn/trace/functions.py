@@ -15,7 +15,7 @@ from .. import arrays
 from ..arrays import Array, Axes, Index, Shape, Window
 from ..arrays.contraction import letters
 from ..tree import leaves
-from .graph import Trace, Traced, needed, substituted
+from .graph import Trace, Traced, needed, refuse_write, substituted
 
 FIXED_POWERS = (1, 2, 3, 4, 0.5, -0.5, -1, -2)  # exponents that stay in the graph as they are
 _QUICK_CHECK = 20  # nodes
@@ -289,12 +289,17 @@ def _tried(trace: Trace, function: Any, args: Sequence[Any], options: dict[str, 
     def numbers(x: Array) -> Array:
         return trace.compute([x])[0] if type(x) is Traced else x
 
+    if "out" in options:
+        refuse_write()
     with np.errstate(all="ignore"):
         trial = function(
             *substituted(args, numbers), **{k: substituted(v, numbers) for k, v in options.items()}
         )
-    if "out" in options or not all(hasattr(result, "shape") for result in leaves(trial)):
-        next(x for x in leaves([args, options]) if type(x) is Traced).unreadable()
+    if not all(hasattr(result, "shape") for result in leaves(trial)):  # such as a bool
+        for x in leaves([args, options]):
+            if type(x) is Traced:
+                trace.read(x)
+        return trial
     args = substituted(args, trace.lift)
     options = {name: substituted(value, trace.lift) for name, value in options.items()}
     if function in _SHAPED_BY_NUMBERS:

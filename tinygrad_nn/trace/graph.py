@@ -26,6 +26,13 @@ def _not_known_yet() -> TraceError:
     )
 
 
+def refuse_write(*ignored: Any) -> NoReturn:
+    raise TraceError(
+        f"a NumPy array cannot be changed in place while it is traced.\n  {users_line()}\n"
+        "Write `a = a + b` for `a += b`, and np.where for `a[mask] = b`."
+    )
+
+
 def _raise(error: TraceError) -> None:
     raise error
 
@@ -210,15 +217,11 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         if any(getattr(x, "__array_priority__", 0) > 50 for x in args):
             return NotImplemented
         if "out" in options or method == "at":
-            self.__setitem__()
+            refuse_write()
         function = ufunc if method == "__call__" else getattr(ufunc, method)
         return Traced.dispatch(self.trace, function, args, options)
 
-    def __setitem__(self, *ignored: Any) -> NoReturn:
-        raise TraceError(
-            f"a NumPy array cannot be changed in place while it is traced.\n  {users_line()}\n"
-            "Write `a = a + b` for `a += b`, and np.where for `a[mask] = b`."
-        )
+    __setitem__ = refuse_write
 
     def unreadable(self, *ignored: Any) -> NoReturn:
         if self.trace.thread != threading.get_ident():

@@ -62,13 +62,12 @@ class Number:
     def __neg__(self) -> Any:
         return self.formulas.number(f"-{self.name}", -self.value)
 
-    def item(self) -> Any:
-        return self.formulas.number(f"{self.name}.item()", self.value.item())  # type: ignore[attr-defined]
-
     def __bool__(self) -> bool:
         return bool(operator.ne(self, 0))
 
     def __getattr__(self, name: str) -> Any:
+        if name == "item" and type(self.value) is np.float64:
+            return lambda: self.formulas.number(f"{self.name}.item()", float(self.value))
         reads = hasattr(self.value, name) and name not in ("dtype", "ndim", "shape")
         return getattr(self.pinned() if reads else self.value, name)
 

@@ -10,7 +10,7 @@ from ...arrays import Array
 from ...autograd.graph import Node
 from ...autograd.primitive import Primitive
 from ...autograd.tensor import Tensor
-from ...autograd.views import ARRAY_SLOT, NODE_SLOT, View, heir_of, is_alias, root_of
+from ...autograd.views import ARRAY_SLOT, NODE_SLOT, View, heir_of, is_alias, source_of, update_twin
 from ...trace import NUMBERS, Formulas, Number, Trace, Traced
 from ...tree import leaves, refill
 from ..graph import Graph
@@ -99,7 +99,7 @@ class Recording:
     def _lift(self, tensor: Tensor, source: str) -> None:
         if id(tensor) in self.lifted:
             return self.spoil("it holds a .grad under another name too")
-        root = self.lifted.get(id(root_of(tensor)))
+        root = self.lifted.get(id(source_of(tensor)))
         if root is not None:  # a view of a lifted tensor: it is an input of its own until a write
             ARRAY_SLOT.__set__(root.tensor, root.array)
         array = tensor._array
@@ -119,7 +119,7 @@ class Recording:
     # After the body
 
     def _unswap(self) -> None:
-        """Take the stand-ins out. A number that the body has set is a write, which can be replayed."""
+        """Take the stand-ins out. A number that the body has set is noted, to be replayed."""
         for place, value, stand_in in self.swapped:
             now = _now_at(place)
             if now is stand_in and place.put:
@@ -156,7 +156,7 @@ class Recording:
                     self.spoil(f"it returns a {type(leaf).__name__}")
             elif id(leaf) not in self.lifted:
                 array = leaf._array
-                if isinstance(leaf, View) and id(root_of(leaf)) in self.lifted:
+                if isinstance(leaf, View) and id(source_of(leaf)) in self.lifted:
                     self.spoil("it returns a view of a tensor that it was given")
                     continue
                 if isinstance(leaf, View):
@@ -172,7 +172,7 @@ class Recording:
         for item in self.lifted.values():
             now = ARRAY_SLOT.__get__(item.tensor)
             if isinstance(item.tensor, View):
-                root = self.lifted.get(id(root_of(item.tensor)))
+                root = self.lifted.get(id(source_of(item.tensor)))
                 if now is not item.input or (root and root.tensor._array is not root.input):
                     self.spoil("it writes to a view that it is given")
             elif now is not item.input:
@@ -261,6 +261,8 @@ class Recording:
         for view in self.snapshot.views:
             if isinstance(view, View):
                 view._refresh()
+        for item in self.lifted.values():
+            update_twin(item.tensor)
 
     def replace_stand_ins(self, places: Sequence[Place]) -> None:
         """Where the body stored a stand-in for a number or an array, put the real thing."""

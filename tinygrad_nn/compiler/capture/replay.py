@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...autograd.tensor import Tensor, wrap
-from ...autograd.views import View, release_views, root_of
+from ...autograd.views import View, release_views, source_of, update_twin
 from ...trace import Number, Traced
 from ...tree import leaves, map_leaves, refill
 from ..graph import Graph
@@ -58,7 +58,7 @@ class _Writer:
         result = self.result()
         body = [*self.before, "if run(repeats): return MISS", *self.after, f"return {result}"]
         bound: dict[int, Callable[[], Any]] = dict.fromkeys(range(len(self.table)), lambda: None)
-        helpers: Any = aligned, np.asarray, np.empty, refill, release_views, root_of, wrap
+        helpers: Any = aligned, np.asarray, np.empty, refill, release_views, source_of, wrap
         scope = {helper.__name__: helper for helper in helpers}
         scope |= {"COMPILED": COMPILED, "references": sys.getrefcount}
         scope |= {"table": self.table, "run": self.run, "bound": bound}
@@ -75,7 +75,7 @@ class _Writer:
         grads = [f"id({lifted[key].source})" for key in changed - places.keys()]
         changed |= {key for key, item in lifted.items() if item.tensor._grad is not item.grad}
         passed = {key: place.source for key, (_, place) in places.items() if place.passed}
-        roots = [f"id(root_of({source}))" for source in passed.values()]
+        roots = [f"id(source_of({source}))" for source in passed.values()]
         conditions = [
             f"type({passed[key]}) is not {self.name(View)}" for key in changed & {*passed}
         ]
@@ -183,6 +183,7 @@ def _rebinder(table: Any, bound: dict[int, Callable[[], Any]]) -> Callable[..., 
             array = aligned(shape, dtype)
             array[...] = tensor._array
             tensor._array = array
+            update_twin(tensor)
         bound[slot], table[slot] = weakref.ref(tensor._array), id(tensor._array)
         return tensor._array
 

@@ -176,9 +176,15 @@ class Snapshot:
                 place.put(tuple.__new__(type(container), items))
 
         def get() -> Any:
-            return place.get()[key]
+            container = place.get()
+            if isinstance(container, dict) and key not in container:  # a defaultdict would add it
+                raise KeyError(key)
+            return container[key]
 
-        writable = place.put or not isinstance(place.get(), tuple | types.MappingProxyType)
+        kind = type(place.get())
+        methods = [getattr(kind, name, None) for name in ("__getitem__", "__setitem__")]
+        customised = types.FunctionType in map(type, methods)  # and so may do anything
+        writable = not customised and (place.put if issubclass(kind, tuple) else methods[1])
         source = f"{place.source}[{key if type(key) is int else self.name(key)}]"
         identity = place.identity, key if isinstance(key, int | str) else id(key)
         return Place(source, label, identity, get, put if writable else None, place.passed)

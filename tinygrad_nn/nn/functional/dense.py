@@ -15,16 +15,17 @@ _LINEAR = [{"spec": "{0}i,oi->{0}o".format("abcdefgh"[:axes])} for axes in range
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x Wᵀ + b, over the last axis of x."""
-    shape = x.shape
-    if not shape or shape[-1:] != weight.shape[1:]:
+    shape, sizes = x.shape, weight.shape
+    if not shape or shape[-1:] != sizes[1:]:
         raise ValueError(
             f"a linear layer with weights {weight.shape} takes inputs of shape "
             f"(..., {weight.shape[-1]}), not {shape}. Flatten the input, or change in_features."
         )
     spec = _LINEAR[len(shape) - 1]
-    return (
-        contract.apply((x, weight), spec) if bias is None else affine.apply((x, weight, bias), spec)
-    )
+    if getattr(bias, "shape", None) == sizes[:1]:  # any other bias might enlarge the product
+        return affine.apply((x, weight, bias), spec)
+    z = contract.apply((x, weight), spec)
+    return z if bias is None else z + bias
 
 
 def checked_labels(labels: Tensor, count: int, ignored: int | None = None) -> Tensor:

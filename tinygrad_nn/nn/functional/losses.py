@@ -151,7 +151,7 @@ def _label_loss(
         )
     labels = checked_labels(target, classes, ignored)._array
     labels = labels.reshape(*log_p.shape[:axis], 1, *rest)
-    chosen, counted = labels == _class_numbers(classes, len(rest), ignored), labels != ignored
+    chosen, counted = labels == _class_numbers(classes, len(rest), int(ignored)), labels != ignored
     log_p, over = _class_weighted(log_p, weight), {"axis": tuple(range(log_p.ndim))}
     divisor: Any = 1
     if _checked(reduction) == "none":
