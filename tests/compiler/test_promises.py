@@ -22,6 +22,7 @@ from tinygrad_nn.trace import TraceError
 from tinygrad_nn.tree import leaves
 
 SCALE = 1.0
+Pair = collections.namedtuple("Pair", "first second")
 
 
 class Run:
@@ -189,6 +190,78 @@ def test_numbers_that_the_body_sets(run):
         yield function(tn.arange(3.0)), count, state.last, state.heat, [*state.pair], state.phase
         assert [*map(type, (count, state.heat, *state.pair))] == [int, float, float, float]
     replayed(function, 8)
+
+
+@pytest.mark.parametrize(
+    ("keep", "find"),
+    [
+        (lambda o, n: setattr(type(o), "kept", n), lambda o: type(o).kept),
+        (lambda o, n: setattr(o, "".join(["a", "b"]), n), lambda o: vars(o)["ab"]),
+        (lambda o, n: o.log.append(((0, Pair(n, 1)), "a")), lambda o: o.log[-1][0][1].first),
+        (lambda o, n: o.log.append({("loss", n): 1}), lambda o: next(iter(o.log[-1]))[1]),
+        (lambda o, n: o.log.append(frozenset([n])), lambda o: min(o.log[-1])),
+        (lambda o, n: o.log.append(functools.partial(max, n)), lambda o: o.log[-1].args[0]),
+        (lambda o, n: o.log.append(lambda: n), lambda o: o.log[-1]()),
+        (lambda o, n: o.log.append(lambda n=n: n), lambda o: o.log[-1]()),
+        (lambda o, n: o.log.append(StopIteration(n)), lambda o: o.log[-1].value),
+        (lambda o, n: o.log.append(KeyError(n)), lambda o: o.log[-1].args[0]),
+        (lambda o, n: setattr(o.tensor, "step", n), lambda o: o.tensor.step),
+    ],
+)
+def test_a_changing_number_may_be_kept_anywhere(keep, find):
+    owner = type("Owner", (), {})()
+    owner.count, owner.log, owner.tensor = 0, [], tn.ones(1)
+
+    @tn.compile
+    def function(x):
+        owner.count += 1
+        if owner.count % 4 == 0:
+            keep(owner, owner.count)
+        return x * owner.count
+
+    for count in range(1, 14):
+        assert function(tn.ones(1)).item() == count
+        if count % 4 == 0:
+            assert (type(find(owner)), find(owner)) == (int, count)
+
+
+@scenario
+def test_counters_in_odd_places_and_formulas(run):
+    state = {"n": 3}
+
+    @run.prepare
+    def function(x, other):
+        function.calls += 1
+        state["n"] -= 1
+        extras = *divmod(function.calls, 2.5), pow(function.calls, 2, 5) * other["n"]
+        return x * 2 ** state["n"], function.calls, extras
+
+    function.calls = 0
+    yield [function(tn.tensor([8]), state if i % 4 == 3 else {"n": i}) for i in range(9)]
+
+
+@scenario
+def test_an_error_of_the_bodys_own_keeps_what_came_before(run):
+    scheduler = optim.lr_scheduler.OneCycleLR(run.optimizer, 0.1, 4)
+    step = run.prepare(lambda x, y: (run.step(x, y), scheduler.step())[0])
+    yield [step(*run.batch()) for _ in range(4)]
+    with pytest.raises(ValueError, match="is over"):
+        step(*run.batch())
+
+
+@scenario
+def test_a_bad_label_that_is_found_late_leaves_the_schedule(run):
+    scheduler = optim.lr_scheduler.ExponentialLR(run.optimizer, 0.5)
+
+    def step(x, y):
+        z = run.model(x)
+        F.cross_entropy(z, tn.where(z.amax(1) > 9e8, z.argmax(1), y)).backward()
+        scheduler.step()
+
+    run.model.eval()
+    with pytest.raises(IndexError):
+        run.prepare(step)(tn.ones(1, 4), tn.tensor([7]))
+    yield scheduler.last_epoch, scheduler.get_last_lr()
 
 
 @scenario
@@ -427,6 +500,10 @@ def test_detached_tensors_around_a_call(run):
         y.sum().backward()
         kept.append(y.detach())
         yield predict(y), bump(y, kept[-1] if i % 3 == 2 else tn.ones(8, 3))
+    kept.append((y * 2).detach())
+    y = y * 3
+    kept.append(y.detach())
+    run.prepare(lambda a: a.add_(1).sum())(kept[-1])
     del y
     yield kept
 

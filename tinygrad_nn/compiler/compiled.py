@@ -64,7 +64,7 @@ class Compiled:
         from .native.program import Program
 
         functools.update_wrapper(self, function, updated=())
-        self.function, self.stats = function, Stats()
+        self.stats = Stats()
         self._replay_of, self._program = replay_of, Program
         self._replays: list[_Replay] = []  # the latest used first
         self._programs: collections.OrderedDict[Any, Any] = collections.OrderedDict()
@@ -73,6 +73,7 @@ class Compiled:
         self._varying: set[Any] = set()  # places whose number has been seen to change
         self._captured: dict[int, Any] = {}
         self._misses, self._impure, self._light = 0, "", False
+        self.function = function
 
     def __getattr__(self, name: str) -> Any:
         if name == "function":
@@ -80,11 +81,11 @@ class Compiled:
         return getattr(self.function, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        theirs = not name.startswith("_") and hasattr(vars(self).get("function"), name)
-        if theirs and name not in ("function", "stats"):
-            setattr(self.function, name, value)
-        else:
+        ours = "function" not in vars(self) or name in vars(self) or name in vars(Compiled)
+        if ours:
             vars(self)[name] = value
+        else:  # where the guards will see it
+            setattr(self.function, name, value)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -144,19 +145,21 @@ class Compiled:
             recording.roll_back()
             raise
         else:
+            if recording.error:
+                raise recording.error
             recording.check_effects(args, kwargs)
             if isinstance(snapshot, Walk):
                 self._impure = recording.impure
                 self.stats.reason = recording.impure or self.stats.reason
             if program and not recording.impure:
                 call = self._replay_of(recording, graph, program)
-                replay = _Replay(call, snapshot.checks, not recording.writes)
+                replay = _Replay(call, snapshot.checks, not recording.stand_ins.writes)
                 self._replays = [replay, *self._replays][:MOST_REPLAYS]
             return result
         finally:
-            if recording.swapped:
-                recording.replace_stand_ins(Walk(self.function, args, kwargs, ()).stand_ins)
-            recording.trace.close()
+            if snapshot.arrays and recording.stand_ins.swapped:
+                recording.stand_ins.replace_arrays(Walk(self.function, args, kwargs, ()).stand_ins)
+            recording.close()
 
     def _why_missed(self, args: list[Any], kwargs: dict[str, Any]) -> str:
         if not self._replays:
@@ -224,7 +227,7 @@ class _Eager(Compiled):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         _warn_of_missing_llvmlite()
-        self.function, self.stats = function, Stats(reason="llvmlite is not installed")
+        self.stats, self.function = Stats(reason="llvmlite is not installed"), function
 
     def repeat(self, times: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         self.stats.traces += times

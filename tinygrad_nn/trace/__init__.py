@@ -2,7 +2,7 @@
 
 from . import functions
 from .graph import Trace, Traced, TraceError, call, evaluate, needed
-from .number import NUMBERS, Formulas, Number, plain
+from .number import NUMBERS, Formulas, Number
 
 __all__ = [
     "NUMBERS",
@@ -14,5 +14,4 @@ __all__ = [
     "call",
     "evaluate",
     "needed",
-    "plain",
 ]

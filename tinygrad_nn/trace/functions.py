@@ -224,9 +224,11 @@ def _require(trace: Trace, valid: Any, values: Any, **options: Any) -> None:
     operands = trace.lift(valid), trace.lift(values)
     check = trace.record(arrays.require, operands, options, (), bool)
     if not trace.for_reading and len(needed([check])) < _QUICK_CHECK:
-        spoiled, trace.spoiled = trace.spoiled, "it catches an error that depends on the numbers"
-        trace.compute([check])  # raise here, as eager code would, before the body goes on
-        trace.spoiled = spoiled
+        try:
+            trace.compute([check])  # raise here, as eager code would, before the body goes on
+        except Exception:
+            trace.failed, trace.spoiled = True, "it catches an error that depends on the numbers"
+            raise
     trace.checks.append(check)
 
 

@@ -48,6 +48,7 @@ class Trace:
         self.holders: list[tuple[Callable[[], Any], Array]] = []  # tensors, and what they held
         self.thread: int | None = threading.get_ident()
         self.spoiled = ""  # why the record holds only for the numbers of this run
+        self.failed = False  # whether a check has raised in the function
         self.on_read: Callable[[TraceError], None] = (
             _raise  # if it returns, NumPy gives the numbers
         )

@@ -1,6 +1,7 @@
 """A stand-in for a Python number that changes from call to call, such as a learning rate."""
 
 import operator
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -19,13 +20,16 @@ class Formulas:
         self.names: dict[str, str] = {}  # expression -> the variable that holds it
         self.conditions: dict[str, None] = {}  # what the function's control flow relied on
         self.inputs: dict[int, str] = {}  # number of a node -> the variable that fills it
+        self.made: list[Callable[[], Number | None]] = []
         self.scalars: dict[tuple[str, Any], Any] = {}  # (variable, dtype) -> the array to fill
 
     def number(self, expression: str, value: float) -> Any:
         """A stand-in for the value of an expression; or, once the trace has ended, the value."""
         if self.trace.thread is None:
             return value
-        return Number(self, self.names.setdefault(expression, f"n{len(self.names)}"), value)
+        number = Number(self, self.names.setdefault(expression, f"n{len(self.names)}"), value)
+        self.made.append(weakref.ref(number))
+        return number
 
     def array_for(self, node: Traced) -> Any:
         """The array for an input that is a constant, or is filled from a variable at each call."""
@@ -36,7 +40,7 @@ class Formulas:
 class Number:
     """Acts as its value does. It is no subclass of float, which `math` would read unnoticed."""
 
-    __slots__ = ("formulas", "name", "value")
+    __slots__ = ("__weakref__", "formulas", "name", "value")
     __array_priority__ = 25
 
     def __init__(self, formulas: Formulas, name: str, value: float) -> None:
@@ -61,6 +65,12 @@ class Number:
 
     def __neg__(self) -> Any:
         return self.formulas.number(f"-{self.name}", -self.value)
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
 
     def __bool__(self) -> bool:
         return bool(operator.ne(self, 0))
@@ -92,7 +102,9 @@ def plain(value: Any) -> Any:
 
 
 def _binary(name: str, symbol: str, reflected: bool = False) -> Callable[[Number, Any], Any]:
-    def method(self: Number, other: Any) -> Any:
+    def method(self: Number, other: Any, *modulus: Any) -> Any:
+        if modulus:
+            return pow(self.pinned(), plain(other), *map(plain, modulus))
         if type(other) not in (Number, float, int, bool):
             if hasattr(other, "__array_ufunc__"):
                 return NotImplemented
@@ -105,6 +117,10 @@ def _binary(name: str, symbol: str, reflected: bool = False) -> Callable[[Number
             result = getattr(operator, name)(*map(plain, pair))
         terms = (x.name if type(x) is Number else f"({x!r})" for x in pair)
         expression = f" {symbol} ".join(terms)
+        if name == "pow":  # whose type depends on the signs
+            self.formulas.conditions[
+                f"type({expression}).__name__ == {type(result).__name__!r}"
+            ] = None
         if type(result) in NUMBERS:
             return self.formulas.number(expression, result)
         self.formulas.conditions[f"({expression}) == {result}"] = None
@@ -143,8 +159,8 @@ for _name, _symbol in {
 }.items():
     setattr(Number, f"__{_name}__", _binary(_name, _symbol))
 for _name in (
-    "abs", "and", "ceil", "divmod", "float", "floor", "format", "hash", "index", "int", "invert",
-    "lshift", "or", "pos", "rand", "rdivmod", "reduce_ex", "repr", "rlshift", "ror", "round",
+    "abs", "and", "ceil", "float", "floor", "format", "hash", "index", "int", "invert",
+    "lshift", "or", "pos", "rand", "reduce_ex", "repr", "rlshift", "ror", "round",
     "rrshift", "rshift", "rxor", "str", "trunc", "xor",
 ):  # fmt: skip
     setattr(Number, f"__{_name}__", _on_the_value(f"__{_name}__"))

@@ -11,11 +11,12 @@ from ...autograd.graph import Node
 from ...autograd.primitive import Primitive
 from ...autograd.tensor import Tensor
 from ...autograd.views import ARRAY_SLOT, NODE_SLOT, View, heir_of, is_alias, source_of, update_twin
-from ...trace import NUMBERS, Formulas, Number, Trace, Traced
+from ...trace import Formulas, Number, Trace, Traced, TraceError
 from ...tree import leaves, refill
 from ..graph import Graph
 from . import trust
-from .snapshot import Place, Snapshot, same
+from .snapshot import Snapshot
+from .stand_ins import StandIns
 
 _NO_WAY_BACK = (
     "backward() cannot go through the result of a compiled function. Put the loss and its "
@@ -42,6 +43,7 @@ class Lifted(NamedTuple):
     node: Node | None
     grad: Tensor | None
     heir: list[Tensor]  # filled if the call gives the tensor other `.data`
+    attributes: int  # how many a user has given it
 
 
 class Output(NamedTuple):
@@ -58,9 +60,9 @@ class Recording:
         self.formulas = Formulas(self.trace)
         self.impure = snapshot.opaque  # why the call cannot be replayed
         self.lifted: dict[int, Lifted] = {}
-        self.swapped: list[tuple[Place, Any, Any]] = []  # (where, what was there, its stand-in)
-        self.numbers = [(place, place.get()) for place in snapshot.numbers if not place.passed]
-        self.writes: list[tuple[Place, Any, Any]] = []  # (where, the old number, the new one)
+        self.stand_ins = StandIns(snapshot, self.formulas)
+        self.error: Exception | None = None  # the body's own
+        self.stopped = False  # whether the body ended early, just where eager code would
 
     def spoil(self, reason: str) -> None:
         self.impure = self.impure or reason
@@ -71,8 +73,18 @@ class Recording:
         try:
             self._stand_in()
             self.result = function(*args, **kwargs)
+        except BaseException as error:
+            self.stopped = not isinstance(error, TraceError)
+            if not (self.stopped and isinstance(error, Exception)) or self.trace.failed:
+                raise
+            if isinstance(error, TypeError) and self.formulas.made:
+                error.add_note(
+                    "tn.compile stands in for numbers that change: try int(n) or float(n)"
+                )
+            self.result, self.error = None, error  # as in eager code, what it did so far stands
+            self.trace.spoiled = "it raises an error"
         finally:
-            self._unswap()
+            self.spoil(self.stand_ins.take_out())
         self.spoil(self.trace.spoiled)
         found = {id(output.holder): output for output in self._results()}
         found = {id(output.holder): output for output in self._changes()} | found
@@ -88,13 +100,8 @@ class Recording:
         for item in list(self.lifted.values()):
             if item.grad is not None and not isinstance(item.grad, View):
                 self._lift(item.grad, f"{item.source}._grad")
-        if self.impure:
-            return
-        for place in snapshot.arrays:
-            self._swap(place, self.trace.input(place.get().copy(), readable=True))
-        for place in snapshot.numbers:
-            if place.identity in snapshot.varying:
-                self._swap(place, self.formulas.number(place.source, place.get()))
+        if not self.impure:
+            self.spoil(self.stand_ins.put_in())
 
     def _lift(self, tensor: Tensor, source: str) -> None:
         if id(tensor) in self.lifted:
@@ -104,45 +111,13 @@ class Recording:
             ARRAY_SLOT.__set__(root.tensor, root.array)
         array = tensor._array
         node, state = self.trace.input(array), (tensor._node, tensor._grad, heir_of(tensor))
-        self.lifted[id(tensor)] = Lifted(tensor, source, node, array, *state)
+        self.lifted[id(tensor)] = Lifted(tensor, source, node, array, *state, len(vars(tensor)))
         ARRAY_SLOT.__set__(tensor, node)
         if root is not None:
             ARRAY_SLOT.__set__(root.tensor, root.input)
             tensor._link.seen = root.input
 
-    def _swap(self, place: Place, stand_in: Any) -> None:
-        if place.put is None or type(place.get()) in (Number, Traced):
-            return self.spoil(f"it reaches {place.label} in two ways")
-        self.swapped.append((place, place.get(), stand_in))
-        place.put(stand_in)
-
     # After the body
-
-    def _unswap(self) -> None:
-        """Take the stand-ins out. A number that the body has set is noted, to be replayed."""
-        for place, value, stand_in in self.swapped:
-            now = _now_at(place)
-            if now is stand_in and place.put:
-                place.put(value)
-            elif place.passed or type(now) not in (Number, *NUMBERS):
-                self.spoil(f"it changes {place.label}")
-            else:
-                self.writes.append((place, value, now))
-        swapped = {place.identity for place, _, _ in self.swapped}
-        for place, old in self.numbers:
-            now = _now_at(place)
-            if (
-                place.identity not in swapped
-                and type(now) in (Number, *NUMBERS)
-                and not same(now, old)
-            ):
-                self.writes.append((place, old, now))
-        self._write()
-
-    def _write(self, undo: bool = False) -> None:
-        for place, old, new in self.writes:
-            assert place.put
-            place.put(old if undo else new.value if type(new) is Number else new)
 
     def _results(self) -> list[Output]:
         outputs = []
@@ -218,14 +193,18 @@ class Recording:
         if self.impure:
             return
         checks, computed = self.snapshot.checks, {id(output.holder) for output in self.outputs}
-        self._write(undo=True)
+        if self.stand_ins.writes:  # an argument must not show what is written under another name
+            known = checks.name({id(value) for value in checks.scope.values()})
+            for place in self.snapshot.containers:
+                checks.add(place.label, f"id({place.source}) not in {known}")
+        self.stand_ins.write(undo=True)
         changed = checks.first_change(args, kwargs)
-        self._write()
+        self.stand_ins.write()
         if changed:
             return self.spoil(f"it changes {changed}")
         for tensor, place in self.snapshot.tensors.values():
             before, now = self.lifted[id(tensor)].grad, tensor._grad
-            if place.get() is not tensor:
+            if place.get() is not tensor or len(vars(tensor)) != self.lifted[id(tensor)].attributes:
                 self.spoil(f"it changes {place.label}")
             if (
                 now is not None
@@ -242,6 +221,8 @@ class Recording:
 
     def roll_back(self) -> None:
         """Leave every tensor as it was. One made in the call gets its numbers from NumPy."""
+        if not self.stopped:
+            self.stand_ins.write(undo=True)
         made = self._holders()
         for holder, before in reversed(self.trace.holders):
             if (tensor := holder()) is not None and before is not None:
@@ -264,21 +245,11 @@ class Recording:
         for item in self.lifted.values():
             update_twin(item.tensor)
 
-    def replace_stand_ins(self, places: Sequence[Place]) -> None:
-        """Where the body stored a stand-in for a number or an array, put the real thing."""
-        given = {id(stand_in): value for _, value, stand_in in self.swapped}
-        for place in places:
-            left = place.get()
-            if place.put and type(left) is Number:
-                place.put(left.value)
-            elif place.put and type(left) is Traced and left.trace is self.trace:
-                place.put(given[id(left)] if id(left) in given else self.trace.compute([left])[0])
-
-
-def _now_at(place: Place) -> Any:
-    """What a place holds, or None if it has gone."""
-    with contextlib.suppress(LookupError, AttributeError, TypeError, ValueError):
-        return place.get()
+    def close(self) -> None:
+        """Let go of the call, and leave no stand-in for a number behind."""
+        self.result = self.error = None
+        self.trace.close()
+        self.stand_ins.replace_numbers()
 
 
 def _settle(tensor: Tensor, array: Array) -> None:
@@ -286,3 +257,4 @@ def _settle(tensor: Tensor, array: Array) -> None:
     tensor._array, node = array, tensor.grad_fn
     if node and any(type(value) in (Traced, tuple) for value in node.values):
         tensor._node = COMPILED
+    update_twin(tensor)

@@ -51,7 +51,7 @@ class _Writer:
         self.before += [f"release_views({x.source})" for x in recording.lifted.values() if x.heir]
         self.bind_inputs()
         self.bind_outputs()
-        for place, _, new in recording.writes:
+        for place, _, new in recording.stand_ins.writes:
             self.after.append(
                 f"{self.name(place.put)}({new.name if type(new) is Number else self.name(new)})"
             )
@@ -89,7 +89,11 @@ class _Writer:
     def bind_inputs(self) -> None:
         recording, places = self.recording, self.recording.snapshot.tensors
         tensors = {item.input.number: item for item in recording.lifted.values()}
-        arrays = {x.number: place.source for place, _, x in recording.swapped if type(x) is Traced}
+        arrays = {
+            x.number: place.source
+            for place, _, x in recording.stand_ins.swapped
+            if type(x) is Traced
+        }
         overwritten = set(self.graph.overwritten)
         for i, node in enumerate(self.graph.inputs):
             slot, item = FIRST_INPUT + i, tensors.get(node.number)

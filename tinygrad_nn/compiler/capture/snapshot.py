@@ -12,7 +12,7 @@ import numpy as np
 from ...autograd.modes import mode
 from ...autograd.tensor import Tensor
 from ...autograd.views import View
-from ...trace import NUMBERS, Formulas, Number, Traced, plain
+from ...trace import NUMBERS, Formulas, Number, Traced
 from . import trust
 
 MOST_CHECKS = 20_000
@@ -105,6 +105,7 @@ class Snapshot:
         self.arrays: list[Place] = []  # ndarrays among the arguments
         self.numbers: list[Place] = []
         self.stand_ins: list[Place] = []  # Numbers and traced arrays that were left behind
+        self.containers: list[Place] = []  # lists and dicts among the arguments
         self.queue: collections.deque[tuple[Any, str]] = collections.deque()  # yet to look into
         self.items(args, Place("args", "args", "args", lambda: args, None, True))
         self.items(kwargs, Place("kwargs", "kwargs", "kwargs", lambda: kwargs, None, True))
@@ -135,6 +136,7 @@ class Snapshot:
             check(same_type, self.fits(source, value))
         elif _by_structure(value, place.passed):
             check(same_type)
+            self.containers += [place] if kind in (list, dict) else []
             self.items(value, place)
         else:
             check(f"{source} is {self.name(value)}")
@@ -152,19 +154,12 @@ class Snapshot:
             return self.refuse(f"{label}, with {len(container):,} items")
         if isinstance(container, dict) and container:
             self.checks.add(f"the keys of {label}", f"[*{source}] == {self.name([*container])}")
-            self.keys(container, f"a key of {label}")
+            self.queue += [(key, f"a key of {label}") for key in container]
         else:
             self.checks.add(f"the length of {label}", f"len({source}) == {len(container)}")
         for key in list(container) if isinstance(container, dict) else range(len(container)):
             shown = repr(key) if isinstance(key, int | str) else "..."
             self.place(self.item(place, key, f"{label}[{shown}]"))
-
-    def keys(self, container: Any, label: str) -> None:
-        """The keys of a dict, or the members of a set."""
-        self.queue += [(key, label) for key in container]
-        if left := [key for key in container if type(key) is Number]:
-            put = functools.partial(_with_plain_keys, container)
-            self.stand_ins.append(Place(label, label, None, lambda: left[0], put))
 
     def item(self, place: Place, key: Any, label: str) -> Place:
         def put(value: Any) -> None:
@@ -224,13 +219,6 @@ class Snapshot:
         self.checks.add(f"{label}.requires_grad", state)
         if isinstance(tensor._grad, View):
             self.refuse(f"{label}.grad, a view")
-
-
-def _with_plain_keys(container: Any, _: object) -> None:
-    keys = [plain(key) for key in container]
-    contents = [*zip(keys, container.values())] if isinstance(container, dict) else keys
-    container.clear()
-    container.update(dict(contents) if isinstance(container, dict) else contents)
 
 
 def _by_structure(value: Any, passed: bool) -> bool:

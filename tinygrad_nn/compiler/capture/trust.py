@@ -54,6 +54,7 @@ REFLECTION = {
     "dir",
     "getattr",
     "methodcaller",
+    "setattr",
     "vars",
 }
 VALUES = (type(None), bool, int, float, complex, str, bytes, range, np.generic, np.dtype, PurePath)

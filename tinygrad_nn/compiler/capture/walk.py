@@ -116,7 +116,7 @@ class Walk(Snapshot):
         self.names |= names.attributes | {"hasattr", "type", *trust.REFLECTION} & {*names.globals}
         for field in ("__code__", "__defaults__", "__kwdefaults__"):
             self.field(function, field, f"the definition of {function.__name__}")
-        self._namespace(vars(function), label, self.names.__contains__, counted=False)
+        self._namespace(vars(function), label, self.names.__contains__)
         for name in names.globals:
             if name in function.__globals__:
                 self.place(self.item(self.fixed(function.__globals__, ""), name, name))
@@ -164,7 +164,7 @@ class Walk(Snapshot):
             return self.refuse(f"{label}, a {kind.__name__}")
         if isinstance(value, set | frozenset):
             self.checks.add(label, f"{source} == {self.name(frozenset(value))}")
-            self.keys(value, label)
+            self.queue += [(item, label) for item in value]
         elif isinstance(value, dict | list | tuple | collections.deque):
             self.items(value, self.fixed(value, label))
         if isinstance(value, collections.defaultdict):
