@@ -234,3 +234,12 @@ def test_powers_of_zeros_and_infinities_are_numpys(exponent):
     x = tn.tensor([-math.inf, -2, -0.0, 0.0, 2, math.inf, math.nan])
     with np.errstate(all="ignore"):
         assert_close(tn.compile(lambda x: x**exponent)(x), x**exponent, 1e-6)
+
+
+@pytest.mark.parametrize("dtype", [tn.float32, tn.float64])
+def test_unused_lanes_never_reach_a_reduction(machine, dtype):
+    def reductions(pairs):
+        return [(tn.sum(a / b), tn.amin(a / (a * b)), tn.amax(a.log() * b)) for a, b in pairs]
+
+    pairs = [[tn.rand(n, dtype=dtype) + 0.5 for _ in "ab"] for n in (2, 3, 4, 6, 8, 12)]
+    assert_close(tn.tensor(tn.compile(reductions)(pairs)), tn.tensor(reductions(pairs)), 1e-5)

@@ -19,7 +19,7 @@ from ...autograd.dtypes import DType
 from ..loops.ir import Access, Apply, Buffer, Constant, Expr, Stage
 from ..loops.layout import CACHE_LINE, varies
 from ..loops.tile import Loop, Nest
-from .builder import Function, Value, i64, literal, vector
+from .builder import Function, Value, i64, literal
 from .llvm import X86
 from .vectors import Vectors, stored_type
 
@@ -207,8 +207,7 @@ class Emitter:
                     stage.reduce, [total, body.value(stage.expr, point)], dtype
                 )
             if head.vector in head.reduced and body.count(point) < self.nest.lanes:
-                used = [literal("i1", lane < body.count(point)) for lane in range(self.nest.lanes)]
-                new = self.f.select(vector(used), new, total)
+                new = body.vectors.joined(new, total, body.count(point))
             current[stage, corner] = new
         return list(current.values())
 

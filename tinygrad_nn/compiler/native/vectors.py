@@ -53,11 +53,20 @@ class Vectors:
         number = np.array(value).astype(dtype).item()
         return vector([literal(_element(dtype), number)] * self.lanes)
 
-    def shuffle(self, x: Value, picks: Iterable[int]) -> Value:
-        """Lanes of x. A number past its last lane gives 0."""
+    def shuffle(self, x: Value, picks: Iterable[int], rest: str = "zeroinitializer") -> Value:
+        """Lanes of x. A number past its last lane picks from `rest`."""
         mask = vector([literal("i32", i) for i in picks])
         kind = mask.type.split()[0] + x.type[x.type.index(" ") :]
-        return self.f.let(kind, f"shufflevector {x}, {x.type} zeroinitializer, {mask}")
+        return self.f.let(kind, f"shufflevector {x}, {x.type} {rest}, {mask}")
+
+    def joined(self, x: Value, rest: Value, count: int) -> Value:
+        """The first `count` lanes of x, and the others of `rest`.
+
+        LLVM 22 drops a `select` with a constant mask where the other lanes of x are 0 / 0.
+        """
+        return self.shuffle(
+            x, [i + self.lanes * (i >= count) for i in range(self.lanes)], rest.name
+        )
 
     def lane(self, x: Value, i: int) -> Value:
         return self.f.let(x.type.split()[-1][:-1], f"extractelement {x}, {i64(i)}")
