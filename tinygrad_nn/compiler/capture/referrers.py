@@ -7,16 +7,19 @@ import gc
 import types
 from typing import Any
 
+_OURS = object()  # marks the tuple of the search's own arguments, which it finds too
+
 
 def replace_everywhere(olds: list[Any], news: list[Any]) -> None:
     while olds:
         given = dict(zip(map(id, olds), news))
-        holders = [holder for holder in gc.get_referrers(*olds) if holder is not olds]
+        found = gc.get_referrers(_OURS, *olds)
+        holders = [x for x in found if not (type(x) is tuple and x[0] is _OURS) and x is not olds]
         for holder in holders:
             _replace_in(holder, given)
         olds = [holder for holder in holders if isinstance(holder, tuple | frozenset)]
         news = [_rebuilt(holder, given) for holder in olds]  # these must be replaced in turn
-        holders.clear()
+        del found, holders
 
 
 def _items(items: Any, given: dict[int, Any]) -> list[Any]:
