@@ -40,9 +40,10 @@ def total(x: Array, *, axis: Axes, keepdims: bool = False) -> Array:
     # Add neighbours where rows are long. Where they are short, adding far blocks makes long loops.
     wide = abs(x.strides[outer]) >= 1024
     split = (-1, run) if wide else (run, -1)
-    runs = runs.reshape(*x.shape[:outer], *split, *x.shape[outer + 1 :]).sum(outer + wide)
-    sums = [part.sum(axis, np.float64, keepdims=keepdims) for part in (runs, rest)]
-    return (sums[0] + sums[1]).astype(x.dtype)
+    runs = _add(runs.reshape(*x.shape[:outer], *split, *x.shape[outer + 1 :]), outer + wide)
+    dtype = np.float64 if terms > run * _RUN else x.dtype
+    result = _add(runs, axis, dtype, None, keepdims) + _add(rest, axis, dtype, None, keepdims)
+    return result.astype(x.dtype, copy=False)
 
 
 @dispatching

@@ -3,6 +3,7 @@
 import collections
 import functools
 import importlib.util
+import math
 import os
 import threading
 import types
@@ -118,10 +119,10 @@ class Compiled:
             return [self.function(*args, **kwargs) for _ in range(times)][-1]
 
     def _trace(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        """Run the body. After many misses in a row, guards are only tried now and then."""
+        """Run the body. After many misses in a row, guards are only tried at every power of 4."""
         self.stats.traces += 1
         self._misses += 1
-        guarded = self._misses <= _PATIENCE or self._misses.bit_count() == 1
+        guarded = self._misses <= _PATIENCE or math.log2(self._misses) % 2 == 0
         if guarded:
             self.stats.reason = self._impure or self._why_missed(args, kwargs)
             return self._record(self._walk(args, kwargs), args, kwargs)
