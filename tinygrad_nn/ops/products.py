@@ -41,7 +41,7 @@ contract = primitive(_left_rule, _right_rule)(arrays.contract)
 
 @primitive(_left_rule, _right_rule, lambda g, out, a, b, c, spec: g)
 def affine(a: Array, b: Array, c: Array, *, spec: str) -> Array:
-    """A contraction plus c. As one node, a dense layer costs a third less to record."""
+    """A contraction plus c. It makes a dense layer one node, which is cheaper than two."""
     return arrays.contract(a, b, spec=spec) + c
 
 
