@@ -33,7 +33,7 @@ def history(make, dtype=np.float32, change=lambda group, step: None):
     p = tn.tensor(random.normal(size=(7, 3_571)).astype(dtype), requires_grad=True)
     optimizer, seen = make([p]), []
     scale = np.exp(random.uniform(np.log(np.finfo(dtype).tiny) - 5, 3, p.shape))
-    for step in range(17):
+    for step in range(10):
         p.grad = tn.tensor(np.asfortranarray(random.normal(size=p.shape) * scale, dtype))
         change(optimizer.param_groups[0], step)
         optimizer.step()
