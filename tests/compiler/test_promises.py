@@ -641,6 +641,8 @@ def test_numpy_arguments_may_be_read_and_kept(run):
 def test_shapes_that_depend_on_the_numbers(run):
     function = run.prepare(lambda x, y: (x[x > 0].mean(), tn.bincount(y), (y == 1).nonzero()))
     yield [function(*run.batch()) for _ in range(12)]
+    weighted = run.prepare(lambda labels, weights: np.bincount(labels, weights=weights))
+    yield [weighted(np.array([0, i, 2]), np.arange(3.0)) for i in range(4)]
 
 
 def test_underflow_is_as_in_eager_code():

@@ -302,10 +302,11 @@ def _tried(trace: Trace, function: Any, args: Sequence[Any], options: dict[str, 
             if type(x) is Traced:
                 trace.read(x)
         return trial
+    if function in _SHAPED_BY_NUMBERS:  # the trial is the result, and holds for these numbers alone
+        trace.peek(next(x for x in leaves([args, options]) if type(x) is Traced))
+        return trial
     args = substituted(args, trace.lift)
     options = {name: substituted(value, trace.lift) for name, value in options.items()}
-    if function in _SHAPED_BY_NUMBERS:
-        return function(*substituted(args, lambda x: trace.peek(trace.lift(x))), **options)
     if hasattr(trial, "shape"):
         return trace.record(Other(function), args, options, trial.shape, trial.dtype)
     parts = [
