@@ -1,8 +1,8 @@
 """The backward pass: the chain rule, from the youngest node to the oldest."""
 
 import functools
+import heapq
 from collections.abc import Callable, Container, Sequence
-from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
@@ -34,21 +34,20 @@ def backpropagate(
     hunting_nans = mode.hunting_nans
 
     def send(node: Node, g: Array, value: Array) -> None:
+        if node not in sums:
+            heapq.heappush(queue, (node.age, node))
+        earlier = sums.setdefault(node)
         if type(g) is Patch:
             patches.setdefault(node, (value, []))[1].append(g)
-            g = None
-        elif getattr(g, "shape", None) != value.shape or g.dtype is not value.dtype:
+            return
+        if getattr(g, "shape", None) != value.shape or g.dtype is not value.dtype:
             g = _fitted(g, value)
-        if node not in sums:
-            heappush(queue, (node.age, node))
-            sums[node] = g
-        elif g is not None:
-            sums[node] = g if sums[node] is None else sums[node] + g
+        sums[node] = g if earlier is None else earlier + g
 
     for node, g in seeds:
         send(node, g, g)
     while queue:  # all that used a node are younger, so its sum is complete when its turn comes
-        node = heappop(queue)[1]
+        node = heapq.heappop(queue)[1]
         if node in patches:
             value, found = patches.pop(node)
             pieces, indices = zip(*found)
@@ -56,8 +55,6 @@ def backpropagate(
         g = sums.pop(node)
         if node.keeper or node.hooks or within is not None:
             g = arrive(node, g)
-        if not node.parents:
-            continue
         values = None
         for position, parent in enumerate(node.parents):
             if parent is not None and (within is None or parent in within):
@@ -122,9 +119,7 @@ def _gradients(
         backpropagate(seeds, values_of, arrive, within)
         if create:
             return {node: as_tensor(g).clone() for node, g in found.items()}
-    taken: set[int] = set()  # no gradient may share memory with another, or with one that was given
-    for _, g in seeds:
-        _unshared(g, taken)
+    taken = {id(_memory(g)) for _, g in seeds}
     return {node: wrap(_unshared(g, taken)) for node, g in found.items()}
 
 
@@ -171,13 +166,15 @@ def _descendants(inputs: set[Node], roots: Sequence[Node]) -> set[Node]:
     return found
 
 
+def _memory(g: Array) -> object:
+    return g.base if type(g) is np.ndarray and g.base is not None else g
+
+
 def _unshared(g: Array, taken: set[int]) -> Array:
-    if type(g) is not np.ndarray:
-        return g
-    memory = id(g if g.base is None else g.base)
-    fresh = memory not in taken and g.flags.writeable
-    taken.add(memory)
-    return g if fresh else g.copy()
+    if type(g) is np.ndarray and (id(_memory(g)) in taken or not g.flags.writeable):
+        return g.copy()
+    taken.add(id(_memory(g)))
+    return g
 
 
 @method

@@ -6,7 +6,7 @@ native/    emit the loop nests as LLVM IR, and run them on threads
 """
 
 from . import updates
-from .compiled import Compiled, compile
+from .compiled import Compiled, compile, repeat_eagerly
 from .cores import get_num_threads, set_num_threads
 
-__all__ = ["Compiled", "compile", "get_num_threads", "set_num_threads", "updates"]
+__all__ = ["Compiled", "compile", "get_num_threads", "repeat_eagerly", "set_num_threads", "updates"]

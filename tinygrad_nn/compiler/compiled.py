@@ -116,7 +116,7 @@ class Compiled:
                         _Turn.tracing = False
                 if not (times := times - done):
                     return result
-            return [self.function(*args, **kwargs) for _ in range(times)][-1]
+            return repeat_eagerly(self.function, times, args, kwargs)
 
     def _trace(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """Run the body. After many misses in a row, guards are only tried at every power of 4."""
@@ -203,6 +203,15 @@ class Compiled:
         return program
 
 
+def repeat_eagerly(
+    function: Callable[..., Any], times: int, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Call the function `times` times, and give the last result."""
+    for _ in range(times - 1):
+        function(*args, **kwargs)
+    return function(*args, **kwargs)
+
+
 def _keep(programs: collections.OrderedDict[Any, Any], structure: Any, program: Any) -> None:
     programs[structure] = program
     programs.move_to_end(structure)
@@ -232,7 +241,7 @@ class _Eager(Compiled):
 
     def repeat(self, times: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         self.stats.traces += times
-        return [self.function(*args, **kwargs) for _ in range(times)][-1]
+        return repeat_eagerly(self.function, times, args, kwargs)
 
 
 @functools.cache

@@ -93,7 +93,7 @@ def view_as(x: Tensor, other: Tensor) -> Tensor:
 
 def flatten(x: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the axes from `start_dim` to `end_dim`."""
-    x = x if isinstance(x, Tensor) else as_tensor(x)
+    x = as_tensor(x)
     merged = _merged(x._array.shape, operator.index(start_dim), operator.index(end_dim))
     return view_of(x, reshaped, shape=merged) if merged else x
 

@@ -55,7 +55,7 @@ class _Runner:
                 if self.obstacles:
                     warnings.warn(f"fit runs eagerly, because {self.obstacles[0]}", stacklevel=4)
                     self.compiled = None
-        return [self.function(argument) for _ in range(times)][-1]
+        return compiler.repeat_eagerly(self.function, times, (argument,), {})
 
 
 class _Epochs:

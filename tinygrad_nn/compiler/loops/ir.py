@@ -102,6 +102,11 @@ class Access(Expr):
         return math.prod(n for n, stride in zip(shape, self.strides) if stride)
 
 
+def depth_of(shape: Shape, reduced: Axes) -> int:
+    """How many terms go into each result of a loop nest."""
+    return math.prod(shape[axis] for axis in reduced)
+
+
 def apply(op: str, *args: Any) -> Apply:
     """`op` on expressions, and on numbers, which take the dtype of the last expression."""
     dtype = [x for x in args if isinstance(x, Expr)][-1].dtype

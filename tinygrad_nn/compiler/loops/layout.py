@@ -9,7 +9,7 @@ from ... import arrays
 from ...arrays import Axes, Shape
 from ...autograd.dtypes import DType
 from ...trace import Traced
-from .ir import Access, Buffer, Expr, Machine, accesses
+from .ir import Access, Buffer, Expr, Machine, accesses, depth_of
 
 CACHE_LINE = 64  # bytes in a cache line
 
@@ -83,7 +83,7 @@ def vector_axis(
 ) -> int | None:
     """The axis along which a loop nest takes the fewest instructions."""
     touched, points = list(accesses(*exprs)), math.prod(shape)
-    results = points // math.prod(shape[axis] for axis in reduced)
+    results = points // depth_of(shape, reduced)
 
     def cost(axis: int) -> float:
         scattered = sum(x.strides[axis] not in (0, 1) or varies(x.shift, axis) for x in touched)

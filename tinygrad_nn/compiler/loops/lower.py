@@ -20,7 +20,7 @@ from ...autograd.dtypes import DType, bool_
 from ...trace import Traced
 from . import maths
 from .indexing import indexed
-from .ir import Access, Buffer, Call, Expr, Machine, Stage, accesses, spread, viewed
+from .ir import Access, Buffer, Call, Expr, Machine, Stage, accesses, depth_of, spread, viewed
 from .layout import convolved, dense, wanted_axes
 from .products import best_plan, packed
 from .stages import Stages
@@ -247,7 +247,7 @@ class _Product(Expr):
 def _outer_sums(shape: Shape, reduced: Axes, vector: int) -> Axes:
     """The summed axes to leave for a second stage, so that the first works within the cache."""
     outer: list[int] = []
-    depth = math.prod(shape[axis] for axis in reduced)
+    depth = depth_of(shape, reduced)
     for axis in reduced:
         if (
             vector in reduced

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...arrays import Axes, Shape
-from .ir import Access, Buffer, Machine, Stage
+from .ir import Access, Buffer, Machine, Stage, depth_of
 from .layout import filled, varies
 
 _MOST_PACKED = 1 << 20  # elements by which packing may exceed its source, as windows do
@@ -47,7 +47,7 @@ def _plans(
     shape: Shape, reduced: Axes, operands: list[Access], wanted: int | None, machine: Machine
 ) -> Iterator[Plan]:
     lanes, points = machine.lanes(operands[0].dtype), math.prod(shape)
-    depth = math.prod(shape[axis] for axis in reduced)
+    depth = depth_of(shape, reduced)
     own = [
         [a for a in range(len(shape)) if a not in reduced and x.strides[a] and not y.strides[a]]
         or [-1]
@@ -104,7 +104,7 @@ def _dot_tiles(
     """Grids of dot products along `vector`, each with the cycles that it takes."""
     lanes = machine.lanes(operands[0].dtype)
     steps = math.prod(shape) / lanes / filled(shape[vector], lanes)
-    long = math.prod(shape[axis] for axis in reduced) > 2048  # so that no row stays in the L1 cache
+    long = depth_of(shape, reduced) > 2048  # so that no row stays in the L1 cache
     far = len(reduced) == 1 and min(x.span(shape) for x in operands) > 1 << 16
     for axes, counts in itertools.product(
         itertools.product(*own), itertools.product(range(1, 7), repeat=2)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ...arrays import Shape
-from .ir import Access, Machine, Stage, accesses, moved
+from .ir import Access, Machine, Stage, accesses, depth_of, moved
 
 _L1_BLOCK, _L2_BLOCK = 16 << 10, 256 << 10  # bytes of an operand to keep at hand
 _SHARED_CYCLES, _CHUNK_CYCLES = 20_000, 30_000  # the least work that threads share, and a share
@@ -131,7 +131,7 @@ def _product_order(stages: Sequence[Stage], loops: list[Loop], tile: list[int]) 
     # An update of weights runs along their rows for as long as it can, and a thread keeps to the
     # same rows as in the forward pass.
     updating = sum(len(stage.reads) for stage in stages) > 4
-    depth = math.prod(head.shape[axis] for axis in head.reduced)
+    depth = depth_of(head.shape, head.reduced)
     fitting = (_L2_BLOCK if updating else _L1_BLOCK) // (depth * tile[vector] * held.dtype.itemsize)
     blocks, within = _split(panels, fitting)
     outside = [loop for loop in outside if loop is not panels]

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...autograd.dtypes import DType
-from ..loops.ir import Access, Apply, Buffer, Constant, Expr, Stage
+from ..loops.ir import Access, Apply, Buffer, Constant, Expr, Stage, depth_of
 from ..loops.layout import CACHE_LINE, varies
 from ..loops.tile import Loop, Nest
 from .builder import Function, Value, i64, literal
@@ -172,7 +172,7 @@ class Emitter:
     def prefetch(self, place: Place) -> None:
         """Ask for what a tile will touch after its sum, so that it arrives while the sum runs."""
         head = self.head
-        if not head.is_product or math.prod(head.shape[axis] for axis in head.reduced) < 24:
+        if not head.is_product or depth_of(head.shape, head.reduced) < 24:
             return
         for x in {x.place: x for x in self.accesses.values()}.values():
             if x.buffer.size > _CACHED and not any(x.strides[axis] for axis in head.reduced):
