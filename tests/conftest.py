@@ -1,3 +1,4 @@
+import importlib.util
 import os
 from pathlib import Path
 
@@ -19,6 +20,15 @@ settings.register_profile(
     "thorough", quick, max_examples=250, derandomize=False, phases=list(Phase)
 )
 settings.load_profile("quick")
+
+NATIVE = importlib.util.find_spec("llvmlite") is not None
+collect_ignore = [] if NATIVE else ["compiler"]
+
+
+def pytest_configure(config):
+    """A fault of the compiler must fail its test, and not pass by falling back to NumPy."""
+    action = "error" if NATIVE else "ignore"
+    config.addinivalue_line("filterwarnings", f"{action}:native code could not be built")
 
 
 @pytest.fixture(autouse=True)

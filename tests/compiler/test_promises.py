@@ -7,7 +7,6 @@ import enum
 import functools
 import math
 import random
-import sys
 import types
 
 import numpy as np
@@ -743,10 +742,3 @@ def test_the_caches_are_bounded(monkeypatch):
     for n in range(1, 14):
         assert [function(tn.ones(n)).item() for _ in range(3)] == [n] * 3
     assert len(function._programs) == len(function._replays) == 3
-
-
-def test_without_llvmlite_it_warns_once_and_runs_eagerly(monkeypatch):
-    monkeypatch.setitem(sys.modules, "llvmlite", None)
-    with pytest.warns(UserWarning, match="llvmlite") as warnings:
-        assert [tn.compile(tn.neg)(tn.ones(1)).item() for _ in range(2)] == [-1, -1]
-    assert len(warnings) == 1

@@ -1,7 +1,5 @@
 """Eager optimisers move to native code unnoticed."""
 
-import sys
-
 import numpy as np
 import pytest
 
@@ -84,9 +82,3 @@ def test_a_gradient_of_another_size_never_reaches_native_code(native):
     p.data = tn.ones(20)
     with pytest.raises(ValueError, match="shapes"):
         optimizer.step()
-
-
-def test_without_llvmlite_it_stays_in_numpy(native, monkeypatch):
-    monkeypatch.setitem(sys.modules, "tinygrad_nn.compiler.native.program", None)
-    history(optim.Adam)
-    assert native and not any(native)

@@ -2,17 +2,16 @@
 
 import collections
 import functools
-import importlib.util
 import math
 import os
 import threading
 import types
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from ..autograd.modes import mode
+from . import backend
 from .capture.recording import Recording
 from .capture.snapshot import MISS, Checks, Snapshot
 from .capture.walk import Walk
@@ -61,12 +60,9 @@ class Compiled:
     on_read: Any = None  # told, in place of an error, when the body reads a tensor's numbers
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        from .capture.replay import replay_of
-        from .native.program import Program
-
         functools.update_wrapper(self, function, updated=())
         self.stats = Stats()
-        self._replay_of, self._program = replay_of, Program
+        self._native = True  # until the backend fails
         self._replays: list[_Replay] = []  # the latest used first
         self._programs: collections.OrderedDict[Any, Any] = collections.OrderedDict()
         self._met_once: collections.deque[int] = collections.deque(maxlen=256)
@@ -100,7 +96,7 @@ class Compiled:
     def repeat(self, times: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Call the function `times` times, in one native loop if it can be replayed."""
         with _Turn.lock:
-            while not (_Turn.tracing or mode.hunting_nans):
+            while self._native and not (_Turn.tracing or mode.hunting_nans):
                 for replay in self._replays:
                     done = times if replay.repeats else 1
                     if (result := replay.call(args, kwargs, done)) is not MISS:
@@ -116,6 +112,9 @@ class Compiled:
                         _Turn.tracing = False
                 if not (times := times - done):
                     return result
+            if not self._native:
+                self.stats.traces += times
+                self.stats.reason = "native code could not be built"
             return repeat_eagerly(self.function, times, args, kwargs)
 
     def _trace(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -153,7 +152,9 @@ class Compiled:
                 self._impure = recording.impure
                 self.stats.reason = recording.impure or self.stats.reason
             if program and not recording.impure:
-                call = self._replay_of(recording, graph, program)
+                from .capture.replay import replay_of  # it imports llvmlite
+
+                call = replay_of(recording, graph, program)
                 replay = _Replay(call, snapshot.checks, not recording.stand_ins.writes)
                 self._replays = [replay, *self._replays][:MOST_REPLAYS]
             return result
@@ -195,7 +196,9 @@ class Compiled:
             ):
                 self._met_once.append(key)
                 return None
-            program = self._program(graph)
+            if (program := backend.build(graph)) is None:
+                self._native = False
+                return None
             self.stats.compilations += 1
         _keep(self._programs, graph.structure, program)
         if self.shares and program.scratch_bytes < _LARGEST_SHARED:
@@ -227,27 +230,4 @@ def compile(function: Callable[..., Any]) -> Any:
     """
     if not callable(function):
         raise TypeError(f"compile takes a function or a module, not a {type(function).__name__}")
-    if importlib.util.find_spec("llvmlite") is None:
-        return _Eager(function)
     return Compiled(function)
-
-
-class _Eager(Compiled):
-    """Stands in when llvmlite is not installed."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        _warn_of_missing_llvmlite()
-        self.stats, self.function = Stats(reason="llvmlite is not installed"), function
-
-    def repeat(self, times: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        self.stats.traces += times
-        return repeat_eagerly(self.function, times, args, kwargs)
-
-
-@functools.cache
-def _warn_of_missing_llvmlite() -> None:
-    warnings.warn(
-        "llvmlite is not installed, so tn.compile runs eagerly. For native speed, install the "
-        "'jit' extra or `pip install llvmlite`.",
-        stacklevel=4,
-    )

@@ -15,6 +15,7 @@ from ..optim import stepping
 from ..optim.stepping import Group, Job, Update, following
 from ..trace import Formulas, Trace, Traced
 from ..tree import map_leaves
+from . import backend
 from .capture import trust
 from .capture.snapshot import MISS, Snapshot
 from .graph import Graph
@@ -59,10 +60,6 @@ stepping.shortcuts.append(_natively)
 
 def _kernel(update: Update, jobs: list[Job], settings: Group) -> Any:
     """`kernel([settings], {}, jobs)`, for settings and jobs like these; or None."""
-    try:
-        from .native.program import FIRST_INPUT, Program
-    except ImportError:  # no llvmlite
-        return None
     trace, settings = Trace(), map_leaves(lambda x: x, settings)
     numbers = {place.identity for place in Snapshot([settings], {}, ()).numbers}
     snapshot, formulas = Snapshot([settings], {}, numbers), Formulas(trace)
@@ -95,10 +92,11 @@ def _kernel(update: Update, jobs: list[Job], settings: Group) -> Any:
         p, state = following(update, old, settings)
         outputs += [(p, old.p), *zip(state.values(), old.state.values())]
     graph = Graph(outputs, ())
-    if not graph.compilable:
+    if not graph.compilable or not (program := backend.build(graph, beside_numpy=True)):
         return None
+    from .native.program import FIRST_INPUT  # it imports llvmlite
 
-    (table, run), body = Program(graph, beside_numpy=True).bound(), []
+    (table, run), body = program.bound(), []
     for slot, x in enumerate(graph.inputs, FIRST_INPUT):
         if x.number in sources:
             body.append(f"table[{slot}] = id({sources[x.number]})")

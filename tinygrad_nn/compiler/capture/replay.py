@@ -16,7 +16,7 @@ from ...autograd.views import View, release_views, source_of, update_twin
 from ...trace import Number, Traced
 from ...tree import leaves, map_leaves, refill
 from ..graph import Graph
-from ..native.memory import aligned, is_aligned
+from ..native import memory
 from ..native.program import FIRST_INPUT, Program
 from .recording import COMPILED, Output, Recording
 
@@ -58,9 +58,9 @@ class _Writer:
         result = self.result()
         body = [*self.before, "if run(repeats): return MISS", *self.after, f"return {result}"]
         bound: dict[int, Callable[[], Any]] = dict.fromkeys(range(len(self.table)), lambda: None)
-        helpers: Any = aligned, np.asarray, np.empty, refill, release_views, source_of, wrap
+        helpers: Any = np.asarray, np.empty, refill, release_views, source_of, wrap
         scope = {helper.__name__: helper for helper in helpers}
-        scope |= {"COMPILED": COMPILED, "references": sys.getrefcount}
+        scope |= {"COMPILED": COMPILED, "aligned": memory.aligned, "references": sys.getrefcount}
         scope |= {"table": self.table, "run": self.run, "bound": bound}
         scope["rebind"] = _rebinder(self.table, bound)
         return self.checks.function("repeats", recording.formulas, body, **scope)
@@ -182,9 +182,9 @@ def _rebinder(table: Any, bound: dict[int, Callable[[], Any]]) -> Callable[..., 
         """Put the tensor's array in the table, copying it first if it cannot be used as it is."""
         if (tensor.shape, tensor.dtype) != (shape, dtype) or isinstance(tensor, View):
             return None
-        usable = not written or (tensor._owns_array() and is_aligned(tensor._array))
+        usable = not written or (tensor._owns_array() and memory.is_aligned(tensor._array))
         if not (usable and tensor._array.flags.c_contiguous):
-            array = aligned(shape, dtype)
+            array = memory.aligned(shape, dtype)
             array[...] = tensor._array
             tensor._array = array
             update_twin(tensor)

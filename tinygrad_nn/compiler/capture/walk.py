@@ -19,6 +19,7 @@ from .snapshot import MOST_CHECKS, Place, Snapshot
 _LARGEST_COMPARED = 1 << 20  # bytes of a captured ndarray that are compared at each call
 _CALLED_BY_US = {"forward", "backward", "update", "initial_state"}
 _NEVER_READ = {"__dict__", "__weakref__", "__repr__", "__replace__", "_abc_impl"}
+_NEVER_READ |= {"__annotate__", "__annotate_func__"}  # from Python 3.14, for lazy annotations
 _CONSTRUCTORS = {"__init__", "__new__", "__post_init__"}
 _FIELDS: Any = types.MemberDescriptorType, types.GetSetDescriptorType, type(vars(Place)["source"])
 Wanted = Callable[[str], bool]

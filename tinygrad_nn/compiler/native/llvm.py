@@ -10,14 +10,21 @@ from ..loops.ir import Machine
 from ..loops.maths import LIBRARY
 from .builder import Function
 
+llvm.check_jit_execution()  # raises where a policy such as SELinux forbids it
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 TRIPLE = llvm.get_process_triple()
 X86 = TRIPLE.startswith("x86")
 
+# We write opaque pointers (`ptr`). llvmlite 0.44 has LLVM 15, which reads them only in a context
+# made for them. Its public switch is for the whole process, and would change numba's context too.
+_CONTEXT = None
+if llvm.llvm_version_info < (16,):
+    _CONTEXT = llvm.context.GlobalContextRef(llvm.ffi.lib.LLVMPY_ContextCreate(True))  # never freed
+
 
 def _engine(text: str, cpu: str = "", features: str = "") -> Any:
-    module = llvm.parse_assembly(text)
+    module = llvm.parse_assembly(text, _CONTEXT)
     module.triple = TRIPLE
     module.verify()
     target = llvm.Target.from_triple(TRIPLE).create_target_machine(cpu, features, opt=2, jit=True)
