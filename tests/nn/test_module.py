@@ -39,6 +39,15 @@ def test_a_tied_weight_is_updated_once_and_stays_tied_after_loading(tmp_path):
     assert_close(again[1].weight, expected)
 
 
+@pytest.mark.parametrize("name", ["0.weight", "1.weight"])
+def test_a_tied_weight_needs_one_of_its_names(name):
+    model = tied()
+    assert model.load_state_dict({name: tn.eye(2)}) == ([], [])
+    assert_same(model[1].weight, tn.eye(2))
+    with pytest.raises(RuntimeError, match=r"0\.weight is missing; 1\.weight is missing"):
+        model.load_state_dict({})
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -1,10 +1,14 @@
+import subprocess
+import sys
+
+import numpy as np
 import pytest
 
 import tinygrad_nn as tn
 from tests.helpers import assert_close, step_of
 from tinygrad_nn import nn, optim
 from tinygrad_nn.optim import lr_scheduler
-from tinygrad_nn.utils.data import DataLoader, TensorDataset
+from tinygrad_nn.utils.data import DataLoader, Dataset, Subset, TensorDataset
 
 
 @pytest.fixture
@@ -118,7 +122,7 @@ def test_ctrl_c_leaves_a_usable_model(data, calls):
         (lambda x, y: {"data": (x, y[:-1])}, r"\(50, 4\).*\(49,\)"),
         (lambda x, y: {"data": (tn.cat([x[1:], x[:1] * tn.nan]), y)}, "row 49"),
         (lambda x, y: {"data": (x, tn.cat([y[1:], y[:1] + 7]))}, "label"),
-        (lambda x, y: {"validation": (x[:, :3], y)}, r"\(2, 3\)"),
+        (lambda x, y: {"validation": (x[:, :3], y)}, r"validation inputs \(50, 3\)"),
         (lambda x, y: {"schedule_every": "week"}, "week"),
     ],
 )
@@ -142,3 +146,158 @@ def test_a_model_may_count_its_steps(data):
     losses = [fit(parts(x), data, compile=x is layers[0]).loss for x in layers]
     assert layers[0].steps == layers[1].steps > 0
     assert_close(*losses, 1e-5)
+
+
+def with_sgd(criterion, *layers):
+    model = nn.Sequential(*layers)
+    return model, criterion, optim.SGD(model.parameters(), 0.1)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "last", "targets"),
+    [
+        (nn.CrossEntropyLoss(), nn.Identity(), lambda y: y),
+        (nn.CrossEntropyLoss(), nn.Identity(), lambda y: y * 0),
+        (nn.CrossEntropyLoss(), nn.Identity(), lambda y: y.float()[:, None]),
+        (nn.CrossEntropyLoss(), nn.Flatten(0), lambda y: y.float()),
+        (nn.NLLLoss(), nn.LogSoftmax(1), lambda y: y * 0),
+        (nn.functional.cross_entropy, nn.Identity(), lambda y: y.float()[:, None]),
+        (lambda *pair: nn.functional.cross_entropy(*pair), nn.Identity(), lambda y: y * 0),
+    ],
+)
+def test_a_loss_over_classes_refuses_one_output(data, criterion, last, targets):
+    with pytest.raises(ValueError, match=r"one output.*\(50,.*BCEWithLogitsLoss"):
+        fit(with_sgd(criterion, nn.Linear(4, 1), last), (data[0], targets(data[1])))
+
+
+def test_a_model_of_one_output_that_is_already_right_is_accepted(data):
+    exact = with_sgd(nn.L1Loss(), nn.Linear(4, 1, bias=False))
+    nn.init.zeros_(exact[0][0].weight)
+    assert fit(exact, (data[0], tn.zeros(50, 1))).loss == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("criterion", "width", "shape", "message"),
+    [
+        (nn.MSELoss(), 1, (50,), r"\(50, 1\).*\(50,\).*Reshape the targets to \(50, 1\)"),
+        (nn.BCEWithLogitsLoss(), 1, (50,), r"\(50, 1\).*\(50,\).*Reshape"),
+        (nn.MSELoss(), 3, (50,), r"\(50, 3\).*\(50,\).*an output for each target"),
+        (nn.CrossEntropyLoss(), 3, (50, 1), r"\(50, 3\).*\(50, 1\).*shape \(50,\)"),
+    ],
+)
+def test_targets_of_the_wrong_shape_are_shown_as_given(data, criterion, width, shape, message):
+    with pytest.raises(ValueError, match=message):
+        fit(with_sgd(criterion, nn.Linear(4, width)), (data[0], data[1].reshape(shape)))
+
+
+class Drifting(Dataset):
+    """Its targets are the number of times that each example has been read."""
+
+    def __init__(self):
+        self.reads = [0] * 40
+
+    def __len__(self):
+        return len(self.reads)
+
+    def __getitem__(self, i):
+        self.reads[i] += 1
+        return tn.zeros(1), tn.full((1,), float(self.reads[i]))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("compile", [True, False])
+@pytest.mark.parametrize("view", [lambda data: data, lambda data: Subset(data, range(30))])
+def test_a_dataset_is_read_once_for_every_epoch(view, compile):
+    zero = with_sgd(nn.L1Loss(), nn.Linear(1, 1, bias=False))
+    history = fit(zero, view(Drifting()), validation=view(Drifting()), compile=compile)
+    assert history.loss == history.validation_loss == [1, 2, 3]
+
+
+def test_stored_tensors_are_not_read_row_by_row(data, monkeypatch):
+    expected = fit(parts(), (data[0][:30], data[1][:30])).loss
+    monkeypatch.setattr(TensorDataset, "__getitem__", lambda *_: pytest.fail("read a row"))
+    assert fit(parts(), Subset(Subset(TensorDataset(*data), range(40)), range(30))).loss == expected
+
+
+@pytest.mark.parametrize("compile", [True, False])
+@pytest.mark.parametrize("tracks", [True, False])
+def test_a_last_row_that_batch_norm_refuses_joins_the_batch_before(data, compile, tracks):
+    x, y = data[0][:9], data[1][:9]
+    by_hand = parts(nn.BatchNorm1d(8, track_running_stats=tracks))
+    for rows in (slice(4), slice(4, 9)):
+        step_of(*by_hand)(x[rows], y[rows])
+    fitted = parts(nn.BatchNorm1d(8, track_running_stats=tracks))
+    validation = np.ones((201, 4)), np.ones(201, int)
+    options = {"epochs": 1, "batch_size": 4, "shuffle": False, "compile": compile}
+    fit(fitted, (x, y), validation=validation, **options)
+    assert_close(fitted[0].eval()(x), by_hand[0].eval()(x), 1e-3)
+
+
+def test_a_last_row_that_the_model_takes_is_a_batch_of_its_own(data):
+    def images():
+        return parts(nn.Unflatten(1, (2, 4)), nn.BatchNorm1d(2), nn.Flatten())
+
+    x, y = data[0][:9], data[1][:9]
+    by_hand = images()
+    for rows in (slice(4), slice(4, 8), slice(8, 9)):
+        step_of(*by_hand)(x[rows], y[rows])
+    fitted = images()
+    fit(fitted, (x, y), epochs=1, batch_size=4, shuffle=False, compile=False)
+    for name, expected in by_hand[0].state_dict().items():
+        assert_close(fitted[0].state_dict()[name], expected)
+
+
+def test_batch_norm_with_batches_of_one_is_refused_first(data):
+    with pytest.raises(ValueError, match="batch_size of 2"):
+        fit(parts(nn.BatchNorm1d(8)), data, batch_size=1)
+
+
+@pytest.mark.parametrize("nullable", [False, True])
+def test_data_frames_with_dummy_columns_train_as_their_numbers_do(data, nullable):
+    pd = pytest.importorskip("pandas")
+    colours = np.where(data[1].numpy(), "red", "blue")
+    frame = pd.get_dummies(pd.DataFrame({"a": data[0].numpy()[:, 0], "n": 3, "colour": colours}))
+    expected = fit(parts(), (frame.to_numpy(float), data[1])).loss
+    frame = frame.convert_dtypes() if nullable else frame
+    for targets in (pd.Series(data[1].numpy()), pd.get_dummies(colours)):
+        assert_close(fit(parts(), (frame, targets)).loss, expected, 1e-5)
+
+
+@pytest.mark.parametrize("value", ["red", None])
+def test_a_cell_that_is_no_number_is_named(value):
+    with pytest.raises(TypeError, match=f"row 1 of the training inputs holds {value!r}"):
+        fit(parts(), ([[1, 2, 3, 4], [1, 2, 3, value]], [0, 1]))
+
+
+def test_the_bar_suits_a_notebook(data, monkeypatch):
+    from tqdm import auto
+
+    totals, bar = [], auto.tqdm
+    monkeypatch.setattr(auto, "tqdm", lambda **given: totals.append(given["total"]) or bar(**given))
+    fit(parts(), data)
+    assert totals == [21]
+
+
+NOTEBOOK = """
+import sys
+from IPython.core.interactiveshell import InteractiveShell
+
+InteractiveShell.enable_gui = lambda *ignored: None
+shell = InteractiveShell.instance()
+shell.run_cell("%matplotlib inline")
+shell.run_cell("from tinygrad_nn.training import History; history = History([2, 1])")
+shell.run_cell("history.plot();")  # the first figure sets up the formatters
+shown = []
+shell.display_formatter.formatters["image/png"].for_type("matplotlib.figure.Figure", shown.append)
+for cell in sys.argv[1:]:
+    shell.run_cell(cell)
+    print(len(shown), file=sys.stderr)
+"""
+
+
+def test_a_notebook_shows_the_plot_once(monkeypatch, tmp_path):
+    pytest.importorskip("IPython")
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    cells = "history.plot()", "figure = history.plot()", "figure"
+    done = subprocess.run([sys.executable, "-c", NOTEBOOK, *cells], capture_output=True, text=True)
+    assert done.stderr.split()[-3:] == ["1", "2", "3"]

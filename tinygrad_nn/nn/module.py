@@ -167,11 +167,15 @@ class Module:
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True
     ) -> IncompatibleKeys:
-        """Take the values of a `state_dict()`. If anything does not fit, nothing is changed."""
+        """Take the values of a `state_dict()`. If anything does not fit, nothing is changed.
+
+        A tied weight needs only one of its names, which is how safetensors stores it.
+        """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"expected a dict, not {state_dict!r}: read a file with tn.load")
         own = self._saved()
-        missing = [name for name in own if name not in state_dict]
+        given = {id(x) for name, x in own.items() if name in state_dict}
+        missing = [name for name, x in own.items() if id(x) not in given]
         unexpected = [name for name in state_dict if name not in own]
         arrays = {
             name: array_from(state_dict[name], own[name].dtype) for name in own.keys() & state_dict

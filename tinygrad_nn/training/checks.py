@@ -1,18 +1,29 @@
 """What `fit` makes sure of before it changes anything."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from .. import nn
+from ..arrays import Shape
 from ..autograd.modes import no_grad
-from ..autograd.tensor import Tensor, as_tensor, wrap
+from ..autograd.tensor import Tensor
 from ..nn.module import Module
+from ..ops.random import get_rng_state, set_rng_state
 from ..optim import Optimizer
 from ..optim.lr_scheduler import ReduceLROnPlateau
-from ..utils.data import DataLoader, Dataset, TensorDataset
+from .examples import Examples
 
-Examples = tuple[Tensor, Tensor]
+Criterion = Callable[..., Tensor]
+_CLASS_LOSSES = nn.CrossEntropyLoss, nn.NLLLoss
+_CLASS_FUNCTIONS = nn.functional.cross_entropy, nn.functional.nll_loss
+_ONE_SCORE = (
+    "the model gives one output an example, shape {}, but CrossEntropyLoss and NLLLoss need one "
+    "for each class, or nothing is learned. Give the last layer an output for each class, or keep "
+    "one and use BCEWithLogitsLoss (yes or no) or MSELoss (a quantity)."
+)
 
 
 def check_instances(*parts: Any) -> None:
@@ -51,41 +62,88 @@ def check_schedule(
             raise ValueError("the scheduler counts batches: pass schedule_every='batch'")
 
 
-def examples(data: Any, role: str, model: Module, criterion: Callable[..., Tensor]) -> Examples:
-    """(inputs, targets) as Tensors that the model, which is in eval mode, is known to accept."""
-    pair = data
-    if isinstance(data, Dataset):
-        plain = type(data).__getitem__ is TensorDataset.__getitem__
-        pair = vars(data)["tensors"] if plain else next(iter(DataLoader(data, len(data) or 1)), ())
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise TypeError(f"the {role} data must be (inputs, targets) or a Dataset of such pairs")
-    x, y = (_adopted(values, next(model.parameters()).dtype) for values in pair)
-    if not x.ndim or not len(x) or x.shape[:1] != y.shape[:1]:
-        raise ValueError(
-            f"the {role} data needs one target for each input, and at least one, but has inputs "
-            f"{x.shape} and targets {y.shape}"
-        )
-    for name, values in (("inputs", x.numpy()), ("targets", y.numpy())):
-        if not np.isfinite(values.min()) or not np.isfinite(values.max()):
-            row = np.argwhere(~np.isfinite(values))[0, 0]
-            raise ValueError(f"row {row} of the {role} {name} holds NaN or infinity")
+def check_examples(data: Examples, role: str, model: Module, criterion: Criterion) -> None:
+    """Try the model, which is in eval mode, and the criterion on two of the examples."""
+    x, y = data
     # If any label is out of range, one of the extreme ones is.
     labels = y.numpy().reshape(len(y), -1)
     labels = np.where(labels == getattr(criterion, "ignore_index", np.nan), 0, labels)
-    rows = [labels.min(1).argmin(), labels.max(1).argmax()]
+    rows = [labels.min(1).argmin(), labels.max(1).argmax()][: len(x)]
     try:
         with no_grad():
-            loss = criterion(model(x[rows]), y[rows])
+            _check_loss(criterion, model(x[rows]), y[rows], len(x))
     except (ValueError, IndexError, TypeError) as error:
-        error.add_note(f"fit tried two of the {role} inputs {x.shape} and targets {y.shape}")
+        error.add_note(f"fit tried some of the {role} inputs {x.shape} and targets {y.shape}")
         raise
+
+
+def _check_loss(criterion: Criterion, outputs: Any, targets: Tensor, count: int) -> None:
+    """Errors give the shapes for all `count` examples, not for the few that are tried."""
+    by_rows = isinstance(outputs, Tensor) and outputs.shape[:1] == targets.shape[:1]
+    if not by_rows:
+        return _check_one_number(criterion(outputs, targets))
+    all_outputs, all_targets = (count, *outputs.shape[1:]), (count, *targets.shape[1:])
+    one_score = outputs.shape[1:2] in ((), (1,))
+    if one_score and (isinstance(criterion, _CLASS_LOSSES) or criterion in _CLASS_FUNCTIONS):
+        raise ValueError(_ONE_SCORE.format(all_outputs))
+    try:
+        loss = criterion(outputs, targets)
+    except ValueError as error:
+        if str(outputs.shape) not in str(error) or str(targets.shape) not in str(error):
+            raise
+        raise ValueError(
+            f"the criterion cannot compare the model's outputs {all_outputs} with the targets "
+            f"{all_targets}. {_advice(criterion, all_outputs, all_targets)}"
+        ) from None
+    _check_one_number(loss)
+    if one_score and float(loss) == 0 and _stays_zero(criterion, outputs, targets):
+        raise ValueError(_ONE_SCORE.format(all_outputs))
+
+
+def _check_one_number(loss: Tensor) -> None:
     if loss.numel() != 1:
         raise ValueError(f"the criterion must give one number, not shape {loss.shape}")
-    return x, y
 
 
-def _adopted(values: Any, dtype: Any) -> Tensor:
-    """A Tensor outside any graph. Floats that are not yet a Tensor take the model's dtype."""
-    if isinstance(values, Tensor):
-        return wrap(values._array)
-    return as_tensor(values, dtype if np.asarray(values).dtype.kind == "f" else None)
+def _stays_zero(criterion: Criterion, outputs: Tensor, targets: Tensor) -> bool:
+    """Whether the loss is 0 for very different outputs, as a wrapped cross-entropy of one is."""
+    swing = np.resize([100, -100], outputs.shape)
+    try:
+        return all(float(criterion(outputs + sign * swing, targets)) == 0 for sign in (1, -1))
+    except ValueError:  # it takes only probabilities
+        return False
+
+
+def _advice(criterion: Criterion, outputs: Shape, targets: Shape) -> str:
+    if isinstance(criterion, _CLASS_LOSSES) or criterion in _CLASS_FUNCTIONS:
+        return f"Class labels must have shape {outputs[:1] + outputs[2:]}."
+    if math.prod(outputs) == math.prod(targets):
+        return f"Reshape the targets to {outputs}."
+    return "Give the model an output for each target, or use CrossEntropyLoss for class labels."
+
+
+def takes_lone_row(data: Examples, batch_size: int, model: Module, criterion: Criterion) -> bool:
+    """Whether the model trains on a batch of one, which batch norm may refuse.
+
+    It raises if the model does not, and no batch is larger. The trial leaves no trace.
+    """
+    x, y = data
+    attributes = [(module, dict(vars(module))) for module in model.modules()]
+    buffers, generator = [(buffer, buffer.clone()) for buffer in model.buffers()], get_rng_state()
+    try:
+        criterion(model(x[:1]), y[:1])
+    except (ValueError, IndexError, RuntimeError) as error:
+        if min(batch_size, len(x)) > 1:
+            return False
+        raise ValueError(
+            "the model cannot train on a batch of one example (batch norm, for one, needs more): "
+            "give fit two examples or more, and a batch_size of 2 or more"
+        ) from error
+    finally:
+        for module, before in attributes:
+            vars(module).update(before)
+        with no_grad():
+            for buffer, values in buffers:
+                buffer.copy_(values)
+        set_rng_state(generator)
+    return True

@@ -1,5 +1,7 @@
 """What `fit` measured."""
 
+import functools
+import importlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,4 +41,15 @@ class History:
             axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
         if path is not None:
             figure.savefig(path)
+        if "inline" in pyplot.get_backend():
+            vars(figure)["_ipython_display_"] = functools.partial(_display_once, figure)
         return figure
+
+
+def _display_once(figure: Any) -> None:
+    """A notebook shows a cell's value, and then every open figure: close one that is the value."""
+    from matplotlib import pyplot
+
+    del figure._ipython_display_
+    pyplot.close(figure)
+    importlib.import_module("IPython.display").display(figure)

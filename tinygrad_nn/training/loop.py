@@ -23,9 +23,11 @@ from ..optim import Optimizer
 from ..optim.lr_scheduler import ReduceLROnPlateau
 from ..trace import TraceError
 from . import checks
+from .checks import Criterion
+from .examples import Examples, may_change, read_examples
 from .history import History
 
-Criterion = Callable[..., Tensor]
+Batches = list[tuple[int, int]]  # a size, and how many batches have it
 _STRETCH = 0.02  # seconds in native code between looks at Ctrl-C and the progress bar
 _VALIDATION_BATCH = 200
 _THRESHOLDS: dict[Any, float] = {nn.BCELoss: 0.5, nn.functional.binary_cross_entropy: 0.5}
@@ -66,10 +68,10 @@ class _Epochs:
         model: nn.Module,
         criterion: Criterion,
         optimizer: Optimizer,
-        data: checks.Examples,
+        data: Examples,
         compile: bool,
     ) -> None:
-        x, y = data
+        x, y = self.data = data
         order, position, loss_sum = self.state = (
             arange(len(x)),
             zeros((), dtype=int64),
@@ -88,8 +90,13 @@ class _Epochs:
 
         self.step, self.stretch = _Runner(step, compile), 1
 
+    def refill(self, data: Examples) -> None:
+        """Put new examples into the Tensors that the step reads."""
+        for held, new in zip((*self.data, self.state[0]), (*data, arange(len(data[0])))):
+            held.data = new
+
     def run(
-        self, batch_size: int, shuffle: bool, after_batch: Any, advance: Callable[[int], Any]
+        self, batches: Batches, shuffle: bool, after_batch: Any, advance: Callable[[int], Any]
     ) -> float:
         """Train for one epoch, and return the mean loss."""
         order, position, loss_sum = self.state
@@ -97,8 +104,7 @@ class _Epochs:
             order.copy_(randperm(len(order)))
         position.zero_()
         loss_sum.zero_()
-        whole, rest = divmod(len(order), batch_size)
-        for size, left in ((batch_size, whole), (rest, int(rest > 0))):
+        for size, left in batches:
             offsets = arange(size)
             while left:
                 times, start = min(left, self.stretch), time.perf_counter()
@@ -112,6 +118,14 @@ class _Epochs:
                 self.stretch, left = math.ceil(_STRETCH / pace), left - times
                 advance(times)
         return float(loss_sum) / len(order)
+
+
+def _batches(rows: int, size: int, lone_row: bool) -> Batches:
+    """Unless `lone_row` allows a last batch of one, that row joins the batch before."""
+    whole, rest = divmod(rows, size)
+    if whole and rest == 1 and not lone_row:
+        whole, rest = whole - 1, size + 1
+    return [(size, whole), (rest, int(rest > 0))]
 
 
 @contextlib.contextmanager
@@ -162,34 +176,45 @@ def fit(
 ) -> History:
     """Train `model` on `data`, which is (inputs, targets), by the usual loop over batches.
 
-    `validation` is another such pair, measured after each epoch. `scheduler` is stepped every
-    "epoch" or every "batch". The model ends in the mode that it came in, also after Ctrl-C.
+    A Dataset of such pairs is read anew for each epoch, so it may augment them. `validation` is
+    more such data, measured after each epoch. `scheduler` is stepped every "epoch" or every
+    "batch". The model ends in the mode that it came in, also after Ctrl-C.
     """
-    from tqdm import tqdm
+    from tqdm.auto import tqdm
 
     model = vars(model)["function"] if isinstance(model, compiler.Compiled) else model
     checks.check_instances(model, criterion, optimizer, scheduler)
     checks.check_setup(model, optimizer, epochs=epochs, batch_size=batch_size)
     history, by_batch = History(), scheduler is not None and schedule_every != "epoch"
+    batch_size, dtype = int(batch_size), next(model.parameters()).dtype
     with _switched(model, False):
-        data = checks.examples(data, "training", model, criterion)
+        examples = read_examples(data, "training", dtype)
+        checks.check_examples(examples, "training", model, criterion)
         if validation is not None:
-            validation = checks.examples(validation, "validation", model, criterion)
+            held_out = read_examples(validation, "validation", dtype)
+            checks.check_examples(held_out, "validation", model, criterion)
     with _switched(model, True), enable_grad():
-        batches = math.ceil(len(data[0]) / batch_size)
+        has_lone_row = (len(examples[0]) - 1) % batch_size == 0
+        lone_row = has_lone_row and checks.takes_lone_row(examples, batch_size, model, criterion)
+        batches = sum(count for _, count in _batches(len(examples[0]), batch_size, lone_row))
         checks.check_schedule(scheduler, schedule_every, optimizer, epochs, batches)
         optimizer.zero_grad()
         training, predict = (
-            _Epochs(model, criterion, optimizer, data, compile),
+            _Epochs(model, criterion, optimizer, examples, compile),
             _Runner(model, compile),
         )
         with tqdm(total=epochs * batches, unit="batch", leave=False, disable=not progress) as bar:
             for epoch in range(1, epochs + 1):
+                if epoch > 1 and may_change(data):
+                    training.refill(read_examples(data, "training", dtype))
+                if epoch > 1 and may_change(validation):
+                    held_out = read_examples(validation, "validation", dtype)
+                sizes = _batches(len(training.data[0]), batch_size, lone_row)
                 after_batch = scheduler.step if by_batch else None
-                history.loss.append(training.run(int(batch_size), shuffle, after_batch, bar.update))
+                history.loss.append(training.run(sizes, shuffle, after_batch, bar.update))
                 if validation is not None:
                     with _switched(model, False):
-                        _validate(predict, criterion, validation, batch_size, history)
+                        _validate(predict, criterion, held_out, batch_size, history)
                 if isinstance(scheduler, ReduceLROnPlateau):
                     scheduler.step((history.validation_loss or history.loss)[-1])
                 elif scheduler is not None and not by_batch:
@@ -200,11 +225,13 @@ def fit(
 
 
 def _validate(
-    predict: _Runner, criterion: Criterion, data: checks.Examples, batch_size: int, history: History
+    predict: _Runner, criterion: Criterion, data: Examples, batch_size: int, history: History
 ) -> None:
     x, y = data
     with no_grad():
-        outputs = cat([predict(part) for part in split(x, _VALIDATION_BATCH)])
+        batches = _batches(len(x), _VALIDATION_BATCH, lone_row=False)
+        parts = split(x, [size for size, count in batches for _ in range(count)])
+        outputs = cat([predict(part) for part in parts])
         summed = getattr(criterion, "reduction", "") == "sum"  # then scale it to one batch
         history.validation_loss.append(
             float(criterion(outputs, y)) * (min(batch_size / len(x), 1) if summed else 1)
