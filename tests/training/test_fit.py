@@ -281,6 +281,7 @@ def test_the_bar_suits_a_notebook(data, monkeypatch):
 NOTEBOOK = """
 import sys
 from IPython.core.interactiveshell import InteractiveShell
+from matplotlib.figure import Figure
 
 InteractiveShell.enable_gui = lambda *ignored: None
 shell = InteractiveShell.instance()
@@ -288,7 +289,7 @@ shell.run_cell("%matplotlib inline")
 shell.run_cell("from tinygrad_nn.training import History; history = History([2, 1])")
 shell.run_cell("history.plot();")  # the first figure sets up the formatters
 shown = []
-shell.display_formatter.formatters["image/png"].for_type("matplotlib.figure.Figure", shown.append)
+shell.display_formatter.formatters["image/png"].for_type(Figure, shown.append)
 for cell in sys.argv[1:]:
     shell.run_cell(cell)
     print(len(shown), file=sys.stderr)
