@@ -4,8 +4,9 @@ from typing import Any
 
 from .autograd.tensor import Tensor, as_tensor
 from .ops import numpy_functions, products
+from .ops.naming import named
 
-inv = products.inverse
+inv = named(products.inverse, "inv")
 
 
 def norm(x: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False) -> Tensor:

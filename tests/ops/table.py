@@ -54,6 +54,10 @@ def image(name, *args, **options):
     return full(lambda lib, x: getattr(lib.nn.functional, name)(x, *args, **options), "ab56")
 
 
+def functional(name, shapes, *args, **options):
+    return full(lambda lib, *xs: getattr(lib.nn.functional, name)(*xs, *args, **options), shapes)
+
+
 def conv(shapes, **options):
     return full(lambda lib, *args: lib.nn.functional.conv2d(*args, **options), shapes)
 
@@ -174,6 +178,10 @@ CASES = {
     "hstack and vstack": Case(lambda lib, x: lib.hstack([lib.vstack([x, x])] * 2), "ab"),
     "inverse": full(lambda lib, x: lib.linalg.inv(x @ x.mT + lib.eye(x.shape[-1])), "baa"),
     "cdist": full(lambda lib, x, y: lib.cdist(x, y), "ab,cb"),
+    **{
+        f"cdist {p}": Case(lambda lib, x, y, p=p: lib.cdist(x, y, p), "*ab,*cb", empty=p == 2)
+        for p in (0, 0.5, 1, 2, 3, np.inf)
+    },
     "mask": Case(lambda lib, x: x[x > 0], "ab"),
     "gather": full(lambda lib, x: x.gather(1, x.argsort(1)[:, :1].repeat(1, 3)), "ab"),
     "index_select": full(lambda lib, x: x.index_select(1, lib.tensor([0, 0])), "ab"),
@@ -185,6 +193,21 @@ CASES = {
     **{
         name: Case(lambda lib, x, name=name: getattr(lib.nn.functional, name)(x), "*")
         for name in ("softplus", "gelu", "silu", "leaky_relu", "elu")
+    },
+    "gelu tanh": functional("gelu", "*", approximate="tanh"),
+    "leaky_relu by an integer": functional("leaky_relu", "*", 3),
+    "softplus by an integer": functional("softplus", "*", 3),
+    "normalize": functional("normalize", "a3"),
+    "layer_norm": functional("layer_norm", "a3", (3,)),
+    "batch_norm": functional("batch_norm", "4a", None, None, training=True),
+    **{
+        f"{name} {reduction}": functional(name, "ab,ab", reduction=reduction)
+        for name in ("mse_loss", "l1_loss", "smooth_l1_loss", "binary_cross_entropy_with_logits")
+        for reduction in ("sum", "none")
+    },
+    **{
+        f"{name} of no dims": method(name, "a3", dim=(), empty=False)
+        for name in ("sum", "mean", "amax", "amin", "norm")
     },
     "pad": Case(lambda lib, x: lib.nn.functional.pad(x, (1, 2, 0, 1), value=3.0), "ab"),
     "pad crops": image("pad", (-1, 2, 1, -2)),
@@ -221,6 +244,10 @@ NUMPY_CASES = {
     **{
         f.__name__: full(lambda x, f=f: f(x, axis=1) + f(x), "a3")
         for f in (np.mean, np.var, np.std, np.prod, np.max, np.min)
+    },
+    **{
+        f"{f.__name__} of no axes": Case(lambda x, f=f: f(x, axis=()) + x, "*")
+        for f in (np.sum, np.mean, np.var, np.prod, np.max, np.min)
     },
     "var ddof": full(lambda x: np.var(x, 0, ddof=1), "3a"),
     "cumsum": Case(lambda x: np.cumsum(x) + np.ravel(np.cumsum(x, 1)), "ab"),

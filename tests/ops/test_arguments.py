@@ -2,12 +2,13 @@
 
 import itertools
 import operator
+import re
 
 import numpy as np
 import pytest
 
 import tinygrad_nn as tn
-from tests.helpers import assert_same, leaf, numbers
+from tests.helpers import assert_same, both_ways, leaf, numbers
 
 
 @pytest.mark.parametrize("operation", [operator.add, operator.mul, operator.truediv, operator.lt])
@@ -32,6 +33,11 @@ def test_promotion_follows_pytorch(torch, operation):
         lambda lib: lib.Tensor([1, 2]),
         lambda lib: lib.LongTensor([1, 2]),
         lambda lib: lib.FloatTensor([1, 2]),
+        lambda lib: lib.FloatTensor((1, 2)),
+        lambda lib: lib.FloatTensor(),
+        lambda lib: lib.ones(2, 3, dtype=lib.bool).all(()),
+        lambda lib: lib.ones(2, 3).mean([], keepdim=True),
+        lambda lib: lib.ones(2, 3).var(dim=()) + lib.ones(2, 3).std(dim=[]),
         lambda lib: lib.zeros(2, 3),
         lambda lib: lib.ones((2,), dtype=lib.long),
         lambda lib: lib.full((2,), 7),
@@ -80,12 +86,15 @@ def test_numpy_operands_adopt_the_tensors_dtype_and_stay_in_the_graph(other):
         (lambda x: x.long().requires_grad_(), TypeError, "int64"),
         (lambda x: x.to("cuda"), ValueError, "cpu"),
         (lambda x: tn.einsum("ij,jk", x, x), ValueError, "sizes 3 and 2"),
-        (lambda x: tn.Tensor(3, 4), TypeError, "positional"),
         (lambda x: tn.tensor(["a"]), TypeError, "floats"),
         (lambda x: x.mul(2, x), TypeError, "2 tensor"),
         (lambda x: tn.exp(x, out=x), TypeError, "out"),
-        (lambda x: tn.FloatTensor(x.shape), TypeError, "zeros"),
-        (lambda x: tn.Tensor(x.size()), TypeError, "zeros"),
+        (lambda x: tn.cdist(x, x.T), ValueError, r"\(2, 3\) and \(3, 2\)"),
+        (lambda x: tn.cdist(x, x, -1), ValueError, "-1"),
+        (lambda x: tn.normal(0, -1.0, (2,)), ValueError, "deviation.*-1"),
+        (lambda x: x.detach().normal_(0, -1), ValueError, "deviation.*-1"),
+        (lambda x: x.detach().uniform_(1, 0), ValueError, "a <= b"),
+        (np.linalg.svd, TypeError, "np.linalg.svd"),
         (lambda x: x[tn.ones(2, dtype=tn.uint8)], IndexError, "mask"),
         (np.median, TypeError, "np.median"),
         (np.arcsinh, TypeError, "np.arcsinh"),
@@ -98,6 +107,57 @@ def test_numpy_operands_adopt_the_tensors_dtype_and_stay_in_the_graph(other):
 def test_bad_input_is_named(action, error, message):
     with pytest.raises(error, match=message):
         action(leaf(np.ones((2, 3))))
+
+
+@pytest.mark.parametrize(("make", "dtype"), [(tn.FloatTensor, "f4"), (tn.LongTensor, "i8")])
+def test_typed_constructors_take_integers_and_shapes_as_sizes(make, dtype):
+    assert_same(make(3), np.zeros(3, dtype))
+    for x in (make(3, 4), make(tn.ones(3, 4).size()), make(tn.ones(3, 4).shape)):
+        assert_same(x, np.zeros((3, 4), dtype))
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("function", "good", "bad", "error", "message"),
+    [
+        (tn.bernoulli, [0.0, 1.0], [0.0, 1.5], ValueError, "1.5"),
+        (tn.bernoulli, [0.0, 1.0], [np.nan, 1.0], ValueError, "nan"),
+        (lambda std: tn.normal(0.0, std), [0.0, 1.0], [1.0, -2.0], ValueError, "-2"),
+        *(
+            (divide, [1, 2], [1, 0], ZeroDivisionError, "by zero")
+            for divide in (
+                lambda y: 7 // y,
+                lambda y: 7 % y,
+                lambda y: tn.floor_divide(y, y),
+                lambda y: operator.imod(y + 1, y),
+            )
+        ),
+    ],
+)
+def test_bad_values_raise_even_after_good_ones(prepare, function, good, bad, error, message):
+    function = prepare(function)
+    for _ in range(3):
+        function(tn.tensor(good))
+    with pytest.raises(error, match=message):
+        function(tn.tensor(bad))
+
+
+@pytest.mark.parametrize(
+    "owner",
+    [tn, tn.nn, tn.nn.functional, tn.linalg, tn.ones(2, 2)],
+    ids=["tn", "nn", "functional", "linalg", "methods"],
+)
+def test_an_error_about_arguments_names_what_was_called(owner):
+    x, messages = tn.ones(2, 2), []
+    names = {name for name in dir(owner) if name[0] != "_" and callable(getattr(owner, name))}
+    for name in names - {"Size", "get_rng_state", "set_rng_state"}:
+        for args in [(), (2,), (2, 2), (2, 2, 2), (x,), (x, x), ((2,), 2), (2, (2,))]:
+            with pytest.raises(Exception) as caught:
+                getattr(owner, name)(*args, unknown=1)
+            if caught.type is TypeError and re.search("argument|position", str(caught.value)):
+                messages.append((name, str(caught.value)))
+    assert messages
+    assert [pair for pair in messages if not re.match(rf"(\w+\.)?{pair[0]}\b", pair[1])] == []
 
 
 def test_a_seed_or_a_state_repeats_the_stream():

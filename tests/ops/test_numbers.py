@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tinygrad_nn as tn
-from tests.helpers import assert_close, leaf
+from tests.helpers import assert_close, both_ways, leaf
 from tinygrad_nn.nn import functional as F
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -42,6 +42,7 @@ def run(request):
         (lambda x: tn.stack([x[0] ** 0, x[1] ** 1, x[2] ** 2]), [0, 0, 0], [0, 1, 0]),
         (lambda x: x ** tn.tensor([0.0, 1, 2]), [0, 0, 0], [0, 1, 0]),
         (lambda y: tn.tensor([0.0, 3]) ** y, [2, 2], [0, 9 * math.log(3)]),
+        (lambda x: x ** tn.tensor(0.0), [math.inf, -math.inf, math.nan], [0, 0, 0]),
         (tn.prod, [2, 0, 3], [0, 6, 0]),
         (lambda x: (u := 2 * x) * u + u, 3, 26),
         (tn.norm, [0, 0], [0, 0]),
@@ -58,6 +59,75 @@ def test_sigmoid_saturates_quietly_and_keeps_small_values_precise(run):
     assert y.tolist() == [0, 0.5, 1]
     assert g.tolist() == [0, 0.25, 0]
     assert run(tn.sigmoid, -30)[0].item() == pytest.approx(9.357623e-14, rel=1e-6, abs=0)
+
+
+@np.errstate(divide="ignore")
+def test_gradient_of_a_power_of_zero(run):
+    assert run(lambda y: 0**y, [-1, 0, 1])[1].tolist() == [-math.inf, 0, 0]
+
+
+# Each activation, and the lines (slope, intercept) that it follows far to the left and right.
+FLAT, RISING = (0, 0), (1, 0)
+TAILS = {
+    "sigmoid": (tn.sigmoid, FLAT, (0, 1)),
+    "tanh": (tn.tanh, (0, -1), (0, 1)),
+    "erf": (tn.erf, (0, -1), (0, 1)),
+    "elu": (F.elu, (0, -1), RISING),
+    "leaky_relu": (lambda x: F.leaky_relu(x, 0.25), (0.25, 0), RISING),
+    "leaky_relu 0": (lambda x: F.leaky_relu(x, 0), FLAT, RISING),
+    "gelu tanh": (lambda x: F.gelu(x, "tanh"), FLAT, RISING),
+    **{f.__name__: (f, FLAT, RISING) for f in (F.relu, F.gelu, F.silu, F.softplus)},
+}
+
+
+@both_ways
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", TAILS)
+def test_activations_follow_their_asymptotes(prepare, name, dtype):
+    function, *lines = TAILS[name]
+
+    @prepare
+    def both(x):
+        y = function(x)
+        return y, *tn.autograd.grad(y, x, tn.ones_like(x))
+
+    far = np.array([1e3, 1e8, 1e20, np.finfo(dtype).max, np.inf], dtype)
+    for x, (slope, intercept) in zip((-far, far), lines):
+        y, g = both(leaf(x, dtype))
+        np.testing.assert_array_equal(y.numpy(), slope * x if slope else intercept)
+        np.testing.assert_array_equal(g.numpy(), slope)
+    assert both(leaf([math.nan] * 5, dtype))[0].isnan().all()
+
+
+@pytest.mark.parametrize("name", TAILS)
+def test_float32_activations_are_accurate_on_the_way_out(run, name):
+    function, x = TAILS[name][0], leaf(np.arange(-1000, 1000) / 16, tn.float64)
+    y, g = run(function, x.numpy())
+    assert_close(y, function(x), 2e-6)
+    assert_close(g, tn.autograd.grad(function(x).sum(), x)[0], 2e-6)
+
+
+def test_erf_reaches_one(run):
+    assert run(tn.erf, [-10, -5, 5, 10])[0].tolist() == [-1, -1, 1, 1]
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("function", "right"),
+    [
+        (F.l1_loss, 10),
+        (F.quadratic_cost, 200),
+        (lambda x, y: tn.cdist(x[None], y[None])[0, 0], 20),
+        (lambda x, y: tn.tensor([30, 40], dtype=tn.uint8).norm(), 50),
+        (lambda x, y: F.step(x, 50, signed=True)[0], -1),
+        (lambda x, y: F.binary_cross_entropy(x // 100, tn.tensor([0.5, 1.0])), 25),
+        (lambda x, y: F.binary_cross_entropy_with_logits(x, tn.tensor([0.5, 0.5])), 27.500023),
+        (lambda x, y: F.nll_loss(x.expand(300, 2), tn.zeros(300).long()), -10),
+    ],
+)
+def test_bytes_do_not_wrap_round(prepare, function, right):
+    x, y = tn.tensor([[10, 100], [30, 100]], dtype=tn.uint8)
+    assert_close(prepare(lambda x: function(x, y))(x), right)
 
 
 @pytest.mark.parametrize("logits", [[1e8, 1e8], [0, 0, -math.inf]])

@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import numpy as np
@@ -6,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tinygrad_nn as tn
-from tests.helpers import assert_close, assert_same, leaf, numbers
+from tests.helpers import assert_close, assert_same, both_ways, leaf, numbers
 from tests.ops.inputs import inputs
 from tests.ops.table import ALL, CASES, NUMPY_CASES
 from tinygrad_nn.autograd.primitive import Primitive
 from tinygrad_nn.autograd.tensor import wrap
-from tinygrad_nn.ops import costs, elementwise, indexing, products, reductions, shapes
+from tinygrad_nn.ops import activations, costs, elementwise, indexing, products, reductions, shapes
 from tinygrad_nn.trace import Trace, evaluate
 
 few = settings(max_examples=settings().max_examples // 4)
@@ -125,8 +126,31 @@ def test_rules_agree_on_arrays_tensors_and_traced_arrays(name, data):
         assert_close(values[g.number], expected, 1e-12)
 
 
+# These cases do integer arithmetic of their own before the function that they are about.
+INTEGER_STEPS = {"numbers", "in place", "inverse", "np.ufuncs"}
+INTEGER_STEPS |= {"pow -1", "np.clip"}  # and these raise: the integers cannot hold their −1
+REAL_VALUED = "norm", "loss", "entropy", "cdist", "mean", "var", "std", "avg", "soft", "leaky"
+
+
+@both_ways
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64])
+@pytest.mark.parametrize("name", [name for name in ALL if name not in INTEGER_STEPS])
+@settings(max_examples=2)
+@given(data=st.data())
+@np.errstate(all="ignore")
+def test_integers_give_what_floats_give(prepare, dtype, name, data):
+    """Only a result that is itself an integer may have wrapped round."""
+    arrays, random = data.draw(inputs(ALL[name]))
+    integers = [random.integers(1, 256, array.shape).astype(dtype) for array in arrays]
+    function = functools.partial(ALL[name].function, tn)
+    y = prepare(function)(*map(tn.tensor, integers))
+    if y.dtype.kind == "f" or any(word in name for word in REAL_VALUED):
+        assert y.dtype == tn.float32
+        assert_close(y, function(*(tn.tensor(x, dtype=tn.float32) for x in integers)), 1e-4)
+
+
 def test_the_table_reaches_every_primitive(monkeypatch):
-    families = costs, elementwise, indexing, products, reductions, shapes
+    families = activations, costs, elementwise, indexing, products, reductions, shapes
     declared = {
         op for family in families for op in vars(family).values() if isinstance(op, Primitive)
     }

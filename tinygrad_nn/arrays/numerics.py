@@ -79,8 +79,8 @@ def erf(x: Array) -> Array:
 
 def erf_float32(x: Array) -> Array:
     """erf(x) = tanh(x P(x²)) to float32 precision, with P fitted by least squares on [0, 4]."""
-    x = np.minimum(np.maximum(x, -4.0), 4.0)
-    square, polynomial = x * x, _ERF[0]
+    x = np.minimum(np.maximum(x, -10.0), 10.0)
+    square, polynomial = np.minimum(x * x, 16.0), _ERF[0]  # beyond 4, x alone takes tanh to ±1
     for coefficient in _ERF[1:]:
         polynomial = polynomial * square + coefficient
     return np.tanh(x * polynomial)

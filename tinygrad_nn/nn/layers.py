@@ -4,15 +4,18 @@ import math
 from typing import Any
 
 from ..autograd.tensor import Tensor
+from ..ops.naming import named_constructor
 from ..ops.random import rand, randn
 from . import functional as F
 from .functional.images import Pair, pair
 from .module import Module, Parameter
 
 
-def uniform_parameter(shape: tuple[int, ...], fan_in: int, **factory: Any) -> Parameter:
-    """PyTorch's default: uniform within ±1 / √fan_in. `factory` is `dtype` and `device`."""
-    return Parameter((rand(shape, **factory) * 2 - 1) / math.sqrt(max(fan_in, 1)))
+def uniform_parameter(
+    shape: tuple[int, ...], fan_in: int, *, device: Any = None, dtype: Any = None
+) -> Parameter:
+    """PyTorch's default: uniform within ±1 / √fan_in."""
+    return Parameter((rand(shape, device=device, dtype=dtype) * 2 - 1) / math.sqrt(max(fan_in, 1)))
 
 
 class _Affine(Module):
@@ -31,6 +34,7 @@ class _Affine(Module):
         return f"{super().extra_repr()}, bias={self.bias is not None}"
 
 
+@named_constructor
 class Linear(_Affine):
     """z = x Wᵀ + b, with W of shape (out_features, in_features)."""
 
@@ -44,6 +48,7 @@ class Linear(_Affine):
         return F.linear(x, self.weight, self.bias)
 
 
+@named_constructor
 class Conv2d(_Affine):
     """Filters that slide over images (n, in_channels, height, width)."""
 
@@ -85,11 +90,13 @@ class Embedding(Module):
         num_embeddings: int,
         embedding_dim: int,
         padding_idx: int | None = None,
-        **factory: Any,
+        *,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
         self.padding_idx = padding_idx
-        self.weight = Parameter(randn(num_embeddings, embedding_dim, **factory))
+        self.weight = Parameter(randn(num_embeddings, embedding_dim, device=device, dtype=dtype))
         if padding_idx is not None:
             self.weight.data[padding_idx] = 0
 

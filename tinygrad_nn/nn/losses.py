@@ -1,6 +1,7 @@
 """The losses as modules. Their equations are in functional/losses.py."""
 
 from ..autograd.tensor import Tensor
+from ..ops.naming import named_constructor
 from . import functional as F
 from .module import Module
 
@@ -18,6 +19,7 @@ class _WeightedLoss(_Loss):
         self.register_buffer("weight", weight)
 
 
+@named_constructor
 class MSELoss(_Loss):
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.mse_loss(input, target, reduction=self.reduction)
@@ -30,6 +32,7 @@ class QuadraticCost(Module):
         return F.quadratic_cost(input, target)
 
 
+@named_constructor
 class L1Loss(_Loss):
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.l1_loss(input, target, reduction=self.reduction)
@@ -43,6 +46,7 @@ class SmoothL1Loss(_Loss):
         return F.smooth_l1_loss(input, target, reduction=self.reduction, beta=self.beta)
 
 
+@named_constructor
 class BCELoss(_WeightedLoss):
     """Two-class cross-entropy of probabilities."""
 

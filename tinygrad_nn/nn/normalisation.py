@@ -6,6 +6,7 @@ from typing import Any
 from ..autograd.dtypes import int64
 from ..autograd.tensor import Tensor
 from ..ops.creation import ones, zeros
+from ..ops.naming import named_constructor
 from ..ops.shapes import sizes
 from . import functional as F
 from .module import Module, Parameter
@@ -26,8 +27,11 @@ class _BatchNorm(Module):
         momentum: float | None = 0.1,
         affine: bool = True,
         track_running_stats: bool = True,
-        **factory: Any,
+        *,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
+        factory = {"device": device, "dtype": dtype}
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
         self.weight = Parameter(ones(num_features, **factory)) if affine else None
@@ -57,12 +61,14 @@ class _BatchNorm(Module):
         return y
 
 
+@named_constructor
 class BatchNorm1d(_BatchNorm):
     """Batch normalisation of (n, features) or (n, features, length)."""
 
     ndims = (2, 3)
 
 
+@named_constructor
 class BatchNorm2d(_BatchNorm):
     """Batch normalisation of images (n, channels, height, width)."""
 
@@ -78,8 +84,11 @@ class LayerNorm(Module):
         eps: float = 1e-5,
         elementwise_affine: bool = True,
         bias: bool = True,
-        **factory: Any,
+        *,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
+        factory = {"device": device, "dtype": dtype}
         shape = self.normalized_shape = sizes([normalized_shape])
         self.eps, self.elementwise_affine = eps, elementwise_affine
         self.weight = Parameter(ones(shape, **factory)) if elementwise_affine else None

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..autograd.tensor import Tensor
 from ..ops.creation import zeros
+from ..ops.naming import named_constructor
 from ..ops.shapes import chunk, stack
 from . import functional as F
 from .layers import uniform_parameter
@@ -60,6 +61,7 @@ class _Recurrent(Module):
         return tuple(states) if self.states > 1 else states[0]
 
 
+@named_constructor
 class RNNCell(_Recurrent):
     """h′ = tanh(x Wᵢᵀ + bᵢ + h Wₕᵀ + bₕ) (Elman, 1990), or the same with ReLU."""
 
@@ -81,6 +83,7 @@ class RNNCell(_Recurrent):
         return [z.tanh() if self.nonlinearity == "tanh" else z.relu()]
 
 
+@named_constructor
 class LSTMCell(_Recurrent):
     """Long short-term memory (Hochreiter and Schmidhuber, 1997). The state is (h, c):
 
@@ -95,6 +98,7 @@ class LSTMCell(_Recurrent):
         return [o.sigmoid() * c.tanh(), c]
 
 
+@named_constructor
 class GRUCell(_Recurrent):
     """The gated recurrent unit (Cho et al., 2014).
 
@@ -144,13 +148,16 @@ class _Unrolled(_Recurrent):
         return stack(steps, time), final if self.states > 1 else final[0]
 
 
+@named_constructor
 class RNN(_Unrolled, RNNCell):
     """RNNCell over a sequence."""
 
 
+@named_constructor
 class LSTM(_Unrolled, LSTMCell):
     """LSTMCell over a sequence."""
 
 
+@named_constructor
 class GRU(_Unrolled, GRUCell):
     """GRUCell over a sequence."""

@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeVar, dataclass_transform
 
 from ..autograd.tensor import Tensor, as_tensor
+from ..ops.naming import named_constructor
 from ..ops.shapes import axis_of, flatten
 from . import functional as F
 from .functional.activations import check_probability
@@ -149,6 +150,7 @@ class Dropout(Module):
         return F.dropout(x, self.p, self.training, self.inplace)
 
 
+@named_constructor
 class Dropout2d(Dropout):
     def forward(self, x: Tensor) -> Tensor:
         return F.dropout2d(x, self.p, self.training, self.inplace)

@@ -1,3 +1,3 @@
 """The operations on Tensors, by family. Importing them attaches Tensor's methods."""
 
-from . import inplace, numpy_functions, operators
+from . import inplace, numpy_protocol, operators

@@ -1,8 +1,13 @@
 """The sums behind the two commonest losses. As one node each, they cost far less to record."""
 
+import numpy as np
+
 from ..arrays import Array, Axes, keep, total
 from ..autograd.primitive import primitive
 from .reductions import unreduced
+
+# Subtraction in floats: the difference of two bytes would wrap round.
+difference = primitive(lambda g, out, a, y: g, lambda g, out, a, y: -g, floating=True)(np.subtract)
 
 
 @primitive(

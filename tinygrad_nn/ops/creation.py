@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Array, cast
 from ..autograd.dtypes import checked, float32, float64, int64
 from ..autograd.tensor import Size, Tensor, array_from, method, wrap
+from .naming import methods, named
 from .shapes import sizes
 
 __all__ = [
@@ -50,11 +51,14 @@ def shape_from(given: tuple[Any, ...], options: dict[str, Any]) -> tuple[int, ..
 
 def like(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """The `_like` form of a factory, which takes its shape and dtype from a tensor."""
-    return lambda x, *args, dtype=None, **options: factory(
-        x.shape, *args, dtype=dtype or x.dtype, **options
-    )
+
+    def make(x: Tensor, *args: Any, dtype: Any = None, **options: Any) -> Tensor:
+        return factory(x.shape, *args, dtype=dtype or x.dtype, **options)
+
+    return named(make, f"{factory.__name__}_like")
 
 
+@named
 def tensor(data: Any, dtype: Any = None, **options: Any) -> Tensor:
     """A new leaf with a copy of `data`. Like every factory it takes `requires_grad`."""
     array = array_from(data, dtype)
@@ -66,48 +70,56 @@ def from_numpy(array: Array) -> Tensor:
     return Tensor(array)
 
 
-def _typed(data: Any, dtype: Any) -> Tensor:
-    if isinstance(data, int) or (isinstance(data, tuple) and all(type(n) is int for n in data)):
-        raise TypeError(f"give a list of values, or use tn.zeros({data}) for a size")
-    return Tensor(data, dtype=dtype)
+def _typed(given: tuple[Any, ...], dtype: Any) -> Tensor:
+    if len(given) == 1 and not isinstance(given[0], int | np.integer | Size):
+        return tensor(given[0], dtype)
+    return zeros(*given or [0], dtype=dtype)
 
 
-def FloatTensor(data: Any) -> Tensor:
+def FloatTensor(*data: Any) -> Tensor:
+    """A float32 tensor of a list of values; or, for integers or a shape, zeros of that size."""
     return _typed(data, float32)
 
 
-def LongTensor(data: Any) -> Tensor:
+def LongTensor(*data: Any) -> Tensor:
+    """Like `FloatTensor`, in int64."""
     return _typed(data, int64)
 
 
+@named
 def full(size: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Tensor:
     value = array_from(fill_value, dtype)
     return created(np.broadcast_to(value, sizes([size])).copy(), value.dtype, **options)
 
 
+@named
 def zeros(*size: Any, dtype: Any = None, **options: Any) -> Tensor:
     dtype = dtype or float32
     return created(np.zeros(shape_from(size, options), dtype), dtype, **options)
 
 
+@named
 def ones(*size: Any, dtype: Any = None, **options: Any) -> Tensor:
     return full(shape_from(size, options), 1, dtype or float32, **options)
 
 
-empty = zeros
-zeros_like, ones_like, full_like, empty_like = like(zeros), like(ones), like(full), like(zeros)
+empty = named(zeros, "empty")
+zeros_like, ones_like, full_like, empty_like = like(zeros), like(ones), like(full), like(empty)
 
 
+@named
 def eye(n: int, m: int | None = None, **options: Any) -> Tensor:
     return created(np.eye(n, m, dtype=bool), float32, **options)
 
 
+@named
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
     start, end = (0, start) if end is None else (start, end)
     values = np.arange(np.asarray(start).item(), np.asarray(end).item(), np.asarray(step).item())
     return created(values, float32 if values.dtype.kind == "f" else int64, **options)
 
 
+@named
 def linspace(start: float, end: float, steps: int, **options: Any) -> Tensor:
     return created(np.linspace(float(start), float(end), steps), float32, **options)
 
@@ -138,9 +150,6 @@ def numel(x: Tensor) -> int:
     return math.prod(x.shape)
 
 
-method(numel, "nelement")
-
-
 @method
 def nonzero(x: Tensor) -> Tensor:
     """One row for the position of each element that is not 0."""
@@ -169,6 +178,7 @@ def target_dtype(*targets: Any, dtype: Any = None, device: Any = None) -> Any:
 
 
 @method
+@named
 def to(x: Tensor, *targets: Any, **options: Any) -> Tensor:
     """x in the dtype given, or in that of another tensor. The device "cpu" changes nothing."""
     return x.astype(target_dtype(*targets, **options) or x.dtype)
@@ -194,11 +204,15 @@ for _name, _dtype in {
     "int": "i4",
     "bool": bool,
 }.items():
-    method(_converter(_dtype), _name)
+    method(named(_converter(_dtype), _name))
 for _factory in (zeros, ones, full, tensor):
-    method(_sibling(_factory), f"new_{_factory.__name__}")
-method(lambda x, dtype: to(x, dtype), "type", "type_as")
-method(lambda x: x, "cpu")
-method(lambda x: x.ndim, "dim")
-method(lambda x: x.dtype.kind == "f", "is_floating_point")
+    method(named(_sibling(_factory), f"new_{_factory.__name__}"))
+methods(
+    type=lambda x, dtype: to(x, dtype),
+    type_as=lambda x, other: to(x, other),
+    cpu=lambda x: x,
+    dim=lambda x: x.ndim,
+    nelement=numel,
+    is_floating_point=lambda x: x.dtype.kind == "f",
+)
 Tensor.device = CPU  # type: ignore[attr-defined]

@@ -8,9 +8,10 @@ import numpy as np
 
 from .. import arrays
 from ..arrays import Array, keep
-from ..autograd.dtypes import checked
+from ..autograd.dtypes import checked, float32
 from ..autograd.primitive import Primitive, Rule, primitive
 from ..autograd.tensor import Tensor, as_tensor, method
+from .naming import named
 
 __all__ = [
     "abs", "add", "ceil", "clamp", "clip", "clone", "cos", "div", "eq", "erf", "exp", "expm1",
@@ -25,6 +26,12 @@ def _ufunc(function: Callable[..., Array], *rules: Rule, floating: bool = False)
     return primitive(*rules, floating=floating)(function)
 
 
+def floated(x: Any) -> Tensor:
+    """x as a Tensor of floats. Real-valued functions start here, since integers wrap round."""
+    x = as_tensor(x)
+    return x if x._array.dtype.kind == "f" else astype(x, float32)
+
+
 def _flat(g: Array, out: Array, *arguments: Array, **options: Any) -> Array:
     """The rule of a staircase, whose slope is zero."""
     return np.zeros_like(g)
@@ -36,8 +43,6 @@ mul = _ufunc(np.multiply, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x
 div = _ufunc(
     np.divide, lambda g, out, x, y: g / y, lambda g, out, x, y: -g * out / y, floating=True
 )
-remainder = _ufunc(np.remainder, lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y))
-floor_divide = _ufunc(np.floor_divide, _flat, _flat)
 neg = _ufunc(np.negative, lambda g, out, x: -g)
 abs = _ufunc(np.absolute, lambda g, out, x: g * np.sign(x))
 sign = _ufunc(np.sign, _flat)
@@ -66,6 +71,25 @@ logical_and, logical_or = _ufunc(np.logical_and), _ufunc(np.logical_or)
 logical_not, invert = _ufunc(np.logical_not), _ufunc(np.invert)
 bitwise_and, bitwise_or = _ufunc(np.bitwise_and), _ufunc(np.bitwise_or)
 bitwise_xor = _ufunc(np.bitwise_xor)
+
+
+def _divisor(y: Array) -> Array:
+    if y.dtype.kind != "f":
+        message = "integer division or remainder by zero: use floats to get inf or NaN"
+        arrays.require(y != 0, y, error=ZeroDivisionError, message=message)
+    return y
+
+
+@primitive(_flat, _flat)
+def floor_divide(x: Array, y: Array) -> Array:
+    """x / y, rounded down."""
+    return np.floor_divide(x, _divisor(y))
+
+
+@primitive(lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y))
+def remainder(x: Array, y: Array) -> Array:
+    """What `floor_divide` leaves over. It has the sign of y."""
+    return np.remainder(x, _divisor(y))
 
 
 @primitive(lambda g, out, x: g * out * (1 - out), floating=True)
@@ -136,13 +160,19 @@ def clamp(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
     return x if max is None else at_most(x, max)
 
 
-clip = clamp
+clip = named(clamp, "clip")
 
 
-@primitive(
-    lambda g, out, x, y: g * y * x ** np.where(y == 0, 1, y - 1),
-    lambda g, out, x, y: g * keep((x != 0) | (y < 0), out) * np.log(np.where(x == 0, 1, x)),
-)
+def _base_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
+    return keep(y != 0, g * y * x ** np.where(y == 0, 1, y - 1))
+
+
+def _exponent_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
+    flat = (x == 0) & (y >= 0)
+    return g * keep(~flat, out) * np.log(np.where(flat, 1, x))
+
+
+@primitive(_base_rule, _exponent_rule)
 def power(x: Array, y: Array) -> Array:
     return np.power(x, y)
 

@@ -6,6 +6,7 @@ from typing import Any
 from ..autograd.tensor import Tensor, method
 from ..autograd.views import check_writable, overwrite, set_data
 from . import elementwise, indexing, random, shapes
+from .naming import methods, named
 
 
 def in_place(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -16,9 +17,6 @@ def in_place(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
 def copy_(x: Tensor, source: Any) -> Tensor:
     x[...] = source
     return x
-
-
-method(copy_, "fill_")
 
 
 @method
@@ -38,17 +36,20 @@ def addcdiv_(x: Tensor, a: Tensor, b: Tensor, *, value: float = 1) -> Tensor:
 
 @method
 def uniform_(x: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
+    if not a <= b:
+        raise ValueError(f"uniform_ needs a <= b, but got {a} and {b}")
     return copy_(x, random.rand_like(x) * (b - a) + a)
 
 
 @method
 def normal_(x: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
+    random.check_deviation(std)
     return copy_(x, random.randn_like(x) * std + mean)
 
 
-method(in_place(indexing.scatter), "scatter_")
+methods(fill_=copy_, scatter_=in_place(indexing.scatter))
 for _name in ("add", "sub", "mul", "div", "pow", "clamp", "clip", "masked_fill", "relu", "sqrt"):
-    method(in_place(getattr(elementwise, _name)), f"{_name}_")
+    method(named(in_place(getattr(elementwise, _name)), f"{_name}_"))
 
 
 def _reshaping(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -62,8 +63,7 @@ def _reshaping(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return reshape_
 
 
-method(_reshaping(shapes.squeeze), "squeeze_")
-method(_reshaping(shapes.unsqueeze), "unsqueeze_")
+methods(squeeze_=_reshaping(shapes.squeeze), unsqueeze_=_reshaping(shapes.unsqueeze))
 
 
 @method

@@ -8,25 +8,33 @@ from typing import Any
 import numpy as np
 
 from .. import arrays
+from ..arrays.pairwise import pairwise_rule
 from ..autograd.primitive import primitive
-from ..autograd.tensor import Tensor, as_tensor, method
+from ..autograd.tensor import Tensor, as_tensor
 from . import creation, elementwise, indexing, products, reductions, shapes
 from .shapes import along, axes_of, axis_of, reshape, sizes
 
 
+def _over(operation: Callable[..., Tensor], a: Any, axis: Any, keep: bool, **options: Any) -> Any:
+    """A reduction in which, as in NumPy, `axis=()` takes each element on its own."""
+    if isinstance(axis, tuple | list) and not axis:
+        a, axis, keep = as_tensor(a)[None], 0, False
+    return operation(a, axis, keepdim=keep, **options)
+
+
 def _reduce(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return lambda a, axis=None, *, keepdims=False: operation(a, axis, keepdims)
+    return lambda a, axis=None, *, keepdims=False: _over(operation, a, axis, keepdims)
 
 
 def _accumulate(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return lambda a, axis=None, dtype=None, *, keepdims=False: operation(
-        a, axis, keepdims, dtype=dtype
+    return lambda a, axis=None, dtype=None, *, keepdims=False: _over(
+        operation, a, axis, keepdims, dtype=dtype
     )
 
 
 def _spread(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return lambda a, axis=None, *, ddof=0, keepdims=False: operation(
-        a, axis, keepdim=keepdims, correction=ddof
+    return lambda a, axis=None, *, ddof=0, keepdims=False: _over(
+        operation, a, axis, keepdims, correction=ddof
     )
 
 
@@ -101,11 +109,13 @@ def _take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Tensor:
 
 def norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
     """A vector norm along one axis, or a matrix norm (Frobenius, ±1 or ±inf) over two."""
-    axes = tuple(range(x.ndim)) if axis is None else sizes([axis])
+    x, axes = elementwise.floated(x), tuple(range(x.ndim)) if axis is None else sizes([axis])
+    if axis is not None and not axes:
+        raise ValueError("a norm is taken over one axis or two, not over none")
     if ord is None or (len(axes) == 1 and ord != "fro") or (len(axes) == 2 and ord == "fro"):
         return reductions.norm(x, ord, axes, keepdims)
     if len(axes) != 2 or ord not in (1, -1, math.inf, -math.inf):
-        raise ValueError(f"the norm ord={ord!r} over {len(axes)} axes is not supported")
+        raise NotImplementedError(f"the norm ord={ord!r} over {len(axes)} axes is not supported")
     sums = reductions.sum(elementwise.abs(x), axes[math.isinf(ord)], True)
     return (reductions.amax if ord > 0 else reductions.amin)(sums, axes, keepdims)
 
@@ -127,6 +137,8 @@ def _logaddexp(x: Any, y: Any) -> Tensor:
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     # The ufuncs that are primitives as they stand.
     **{op.forward: op for op in vars(elementwise).values() if hasattr(op, "forward")},
+    np.floor_divide: elementwise.floor_divide,
+    np.remainder: elementwise.remainder,
     np.power: elementwise.pow,
     np.square: elementwise.square,
     np.reciprocal: elementwise.reciprocal,
@@ -188,35 +200,11 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     arrays.first_max: primitive()(arrays.first_max),
     arrays.total: reductions.summed,
     arrays.contract: products.contract,
+    arrays.distances: products.distances,
+    arrays.distances_gradient: pairwise_rule,
     arrays.gather: indexing.select,
     arrays.scatter_add: indexing.scatter_add,
     arrays.assign: indexing.assign,
     arrays.unfold: indexing.unfold,
     arrays.fold: indexing.fold,
 }
-
-
-def _unsupported(name: str) -> TypeError:
-    return TypeError(
-        f"np.{name} is not supported on Tensors. Build it from the functions that are, declare it "
-        "with tn.autograd.primitive, or call it on x.numpy() if no gradient is needed."
-    )
-
-
-@method
-def __array_function__(x: Tensor, function: Any, types: Any, args: Any, options: Any) -> Any:
-    if function not in FUNCTIONS:
-        raise _unsupported(function.__name__)
-    try:
-        return FUNCTIONS[function](*args, **options)
-    except TypeError as error:
-        raise TypeError(f"np.{function.__name__} on a Tensor: {error}") from None
-
-
-@method
-def __array_ufunc__(x: Tensor, ufunc: np.ufunc, kind: str, *args: Any, **options: Any) -> Any:
-    if kind != "__call__":
-        raise _unsupported(f"{ufunc.__name__}.{kind}")
-    if options:
-        raise _unsupported(f"{ufunc.__name__} with {', '.join(options)}= (or `array += tensor`)")
-    return __array_function__(x, ufunc, (), args, {})

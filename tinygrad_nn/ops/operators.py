@@ -8,6 +8,7 @@ from ..autograd.tensor import Tensor, method
 from ..autograd.views import is_contiguous
 from . import elementwise, indexing, products, random, reductions, shapes
 from .inplace import in_place
+from .naming import methods
 
 Operation = Callable[..., Tensor]
 _NOT_METHODS = {
@@ -56,6 +57,8 @@ def _comparison(operation: Operation) -> Callable[[Tensor, Any], Any]:
 for _family in (elementwise, indexing, products, reductions, shapes):
     for _name in set(_family.__all__) - _NOT_METHODS:
         method(getattr(_family, _name), _name)
+for _name in elementwise.__all__:  # errors say "mul", as users do, where NumPy says "multiply"
+    getattr(elementwise, _name).__name__ = _name
 for _name, _operation in _ARITHMETIC.items():
     method(_direct(_operation), f"__{_name}__")
     method(_reflected(_operation), f"__r{_name}__")
@@ -66,9 +69,11 @@ for _name in ("neg", "abs", "invert"):
     method(getattr(elementwise, _name), f"__{_name}__")
 method(lambda x: x, "__pos__")
 method(lambda x, value: bool((x == value).any()), "__contains__")
-method(lambda x, mask, other: elementwise.where(mask, x, other), "where")
 method(random.multinomial)
-method(lambda x: x if is_contiguous(x) else x.clone(), "contiguous")
-method(shapes.view_as, "reshape_as")
+methods(
+    where=lambda x, mask, other: elementwise.where(mask, x, other),
+    contiguous=lambda x: x if is_contiguous(x) else x.clone(),
+    reshape_as=shapes.view_as,
+)
 Tensor.T = property(lambda x: shapes.permute(x, *reversed(range(x.ndim))))  # type: ignore[attr-defined]
 Tensor.mT = property(lambda x: shapes.transpose(x, -2, -1))  # type: ignore[attr-defined]

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 import string
 from typing import Any
 
@@ -12,7 +13,7 @@ from ..arrays import Array
 from ..arrays.contraction import letters
 from ..autograd.primitive import primitive
 from ..autograd.tensor import Tensor, as_tensor
-from .reductions import norm, sum
+from .reductions import sum
 from .shapes import axis_of, expand, permute, sizes
 
 __all__ = ["bmm", "cdist", "dot", "einsum", "inverse", "matmul", "mm", "outer", "tensordot"]
@@ -80,9 +81,29 @@ def inverse(x: Array) -> Array:
     return np.linalg.inv(x)
 
 
+distances = primitive(
+    lambda g, out, a, b, p: arrays.distances_gradient(g, out, a, b, p=p),
+    lambda g, out, a, b, p: arrays.distances_gradient(g.mT, out.mT, b, a, p=p),
+    floating=True,
+)(arrays.distances)
+
+
 def cdist(a: Tensor, b: Tensor, p: float = 2.0) -> Tensor:
-    """The distance from each row of a to each row of b."""
-    return norm(a[..., :, None, :] - b[..., None, :, :], p, -1)
+    """The distance, in the p-norm, from each row of a to each row of b."""
+    a, b = _operands(a, b)
+    if a.ndim < 2 or b.ndim < 2 or a.shape[-1] != b.shape[-1]:
+        raise ValueError(
+            f"cdist takes rows of points (..., n, features) and (..., m, features), not {a.shape} "
+            f"and {b.shape}"
+        )
+    if not p >= 0:
+        raise ValueError(f"cdist needs p of 0 or more, not {p}")
+    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    stacks = [
+        np.broadcast_to(x, (*batch, *x.shape[-2:])).reshape(math.prod(batch), *x.shape[-2:])
+        for x in (a, b)
+    ]
+    return distances(*stacks, p=float(p)).reshape(*batch, a.shape[-2], b.shape[-2])
 
 
 def outer(a: Tensor, b: Tensor) -> Tensor:
@@ -106,6 +127,8 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
 
 def einsum(equation: str, *operands: Any) -> Tensor:
     """Einstein summation, such as "bij,bjk->bik"."""
+    if not isinstance(equation, str):
+        raise TypeError('einsum takes its equation first, as a string such as "ij,jk->ik"')
     if len(operands) == 1 and isinstance(operands[0], list | tuple):
         operands = tuple(operands[0])
     values = _operands(*operands)

@@ -15,6 +15,8 @@ from ..arrays import Array, Shape, require
 from ..autograd.dtypes import float32, float64, int64
 from ..autograd.tensor import Tensor, array_from, wrap
 from .creation import created, like, shape_from, zeros
+from .elementwise import floated
+from .naming import named
 from .shapes import sizes
 
 __all__ = [
@@ -81,11 +83,13 @@ def _uniform(shape: Shape, dtype: Any, generator: Generator | None) -> Array:
     return (generator or default_generator).uniform(shape, dtype or float32)
 
 
+@named
 def rand(*size: Any, dtype: Any = None, generator: Any = None, **options: Any) -> Tensor:
     """Uniform on [0, 1)."""
     return created(_uniform(shape_from(size, options), dtype, generator), float32, dtype, **options)
 
 
+@named
 def randn(*size: Any, dtype: Any = None, generator: Any = None, **options: Any) -> Tensor:
     """Standard normal, by the Box-Muller transform."""
     shape = shape_from(size, options)
@@ -97,8 +101,19 @@ def randn(*size: Any, dtype: Any = None, generator: Any = None, **options: Any) 
 rand_like, randn_like = like(rand), like(randn)
 
 
+def check_deviation(std: Any) -> None:
+    message = "a standard deviation must be 0 or more, not {}"
+    if not isinstance(std, int | float):
+        values = array_from(std)
+        require(values >= 0, values, error=ValueError, message=message)
+    elif not std >= 0:
+        raise ValueError(message.format(std))
+
+
+@named
 def normal(mean: Any, std: Any, size: Any = None, **options: Any) -> Tensor:
     """Normal, with a mean and deviation that are numbers or tensors."""
+    check_deviation(std)
     requires_grad = options.pop("requires_grad", False)
     mean, std = (x.detach() if isinstance(x, Tensor) else x for x in (mean, std))
     shape = size or np.broadcast_shapes(*(getattr(x, "shape", ()) for x in (mean, std)))
@@ -108,13 +123,19 @@ def normal(mean: Any, std: Any, size: Any = None, **options: Any) -> Tensor:
 
 def bernoulli(p: Tensor, *, generator: Any = None) -> Tensor:
     """1 with probability p, and otherwise 0."""
-    return (rand_like(p, generator=generator) < p).astype(p.dtype)
+    values = array_from(p)
+    message = "bernoulli needs probabilities between 0 and 1, not {}"
+    require((values >= 0) & (values <= 1), values, error=ValueError, message=message)
+    return (rand_like(floated(p), generator=generator) < p).astype(p.dtype)
 
 
+@named
 def randint(*args: Any, generator: Any = None, **options: Any) -> Tensor:
     """`randint(low=0, high, size)`: integers from low up to, but not including, high."""
-    named = [options.pop(name) for name in ("low", "high", "size") if name in options]
-    *ends, size = (*args, *named)
+    args += tuple(options.pop(name) for name in ("low", "high", "size") if name in options)
+    if len(args) not in (2, 3):
+        raise TypeError("randint() takes (high, size) or (low, high, size)")
+    *ends, size = args
     low, high = map(operator.index, [0, *ends][-2:])
     if not 0 < high - low <= 2**53:
         raise ValueError(f"randint needs low < high, at most 2**53 apart, but got {low} and {high}")
@@ -122,10 +143,12 @@ def randint(*args: Any, generator: Any = None, **options: Any) -> Tensor:
     return created(draws.astype(int64) + low, int64, **options)
 
 
+@named
 def randint_like(x: Tensor, *ends: int, dtype: Any = None, **options: Any) -> Tensor:
     return randint(*ends, size=x.shape, dtype=dtype or x.dtype, **options)
 
 
+@named
 def randperm(n: int, *, generator: Any = None, **options: Any) -> Tensor:
     """The integers below n in a random order."""
     return created(np.argsort(_uniform(sizes([n]), float64, generator)), int64, **options)

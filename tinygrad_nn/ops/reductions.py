@@ -12,8 +12,9 @@ from ..arrays import Array, Axes, count, first_max, is_concrete, keep, stretch, 
 from ..autograd.primitive import primitive
 from ..autograd.tensor import Tensor, as_tensor, wrap
 from . import elementwise
-from .elementwise import abs, exp, log, sqrt, where
+from .elementwise import abs, exp, floated, log, sqrt, where
 from .indexing import take_along_axis
+from .naming import named
 from .shapes import along, axes_of, axis_of, cat, movedim, reshaped
 
 __all__ = [
@@ -44,6 +45,11 @@ def _reduction(function: F) -> F:
         return function(x if isinstance(x, Tensor) else as_tensor(x), *args, **options)
 
     return cast(F, reduction)
+
+
+def _axes(dim: Dims, x: Tensor) -> Axes:
+    """The axes to reduce. As in PyTorch, an empty list means all of them."""
+    return axes_of(dim, x.ndim) or axes_of(None, x.ndim)
 
 
 def unreduced(reduced: Array, x: Array, axis: Axes) -> Array:
@@ -164,12 +170,12 @@ def _widened(x: Tensor, dtype: Any) -> Tensor:
 
 @_reduction
 def sum(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
-    return summed(_widened(x, dtype), axis=axes_of(dim, x.ndim), keepdims=keepdim)
+    return summed(_widened(x, dtype), axis=_axes(dim, x), keepdims=keepdim)
 
 
 @_reduction
 def mean(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
-    return averaged(as_tensor(x, dtype), axis=axes_of(dim, x.ndim), keepdims=keepdim)
+    return averaged(as_tensor(x, dtype), axis=_axes(dim, x), keepdims=keepdim)
 
 
 @_reduction
@@ -184,7 +190,7 @@ def var(
     """The variance, dividing by n − 1 unless `unbiased` or `correction` says otherwise."""
     if isinstance(dim, bool):
         dim, unbiased = None, dim
-    axes = axes_of(dim, x.ndim)
+    axes = _axes(dim, x)
     degrees = count(x, axes) - (unbiased if correction is None else correction)
     squares = squared_deviations(x, axis=axes, keepdims=keepdim, mean=mean(x, axes, True)._array)
     return squares / builtins.max(degrees, 0)
@@ -197,6 +203,7 @@ def _root(x: Tensor, degree: float = 2) -> Tensor:
     return where(zero, 0, sqrt(safe) if degree == 2 else safe ** (1 / degree))
 
 
+@named
 @_reduction
 def std(x: Tensor, *args: Any, **options: Any) -> Tensor:
     """The square root of `var`, with the same arguments."""
@@ -206,6 +213,7 @@ def std(x: Tensor, *args: Any, **options: Any) -> Tensor:
 @_reduction
 def norm(x: Tensor, p: float | str | None = 2, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The p-norm of the elements along `dim`."""
+    x = floated(x)
     if p is None or p in (2, "fro"):
         return _root(sum(x**2, dim, keepdim))
     if isinstance(p, str):
@@ -222,7 +230,7 @@ def norm(x: Tensor, p: float | str | None = 2, dim: Dims = None, keepdim: bool =
 @_reduction
 def prod(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """The product, as a tree of multiplications, so that zeros need no special rule."""
-    axes = axes_of(dim, x.ndim)
+    axes = _axes(dim, x)
     rest = [n for i, n in enumerate(x.shape) if i not in axes]
     rows = movedim(_widened(x, dtype), axes, tuple(range(len(axes)))).reshape(count(x, axes), *rest)
     while len(rows) > 1:
@@ -243,6 +251,7 @@ def cumsum(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
 @_reduction
 def logsumexp(x: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     """log Σ exp(x), without overflow."""
+    x = floated(x)
     shift = amax(x.detach(), dim, True) if x._array.size else sum(x.detach(), dim, True)
     shift = where(elementwise.isfinite(shift), shift, 0)
     result = log(sum(exp(x - shift), dim, keepdim))
@@ -251,12 +260,12 @@ def logsumexp(x: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
 
 @_reduction
 def amax(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    return largest(x, axis=axes_of(dim, x.ndim), keepdims=keepdim)
+    return largest(x, axis=_axes(dim, x), keepdims=keepdim)
 
 
 @_reduction
 def amin(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    return smallest(x, axis=axes_of(dim, x.ndim), keepdims=keepdim)
+    return smallest(x, axis=_axes(dim, x), keepdims=keepdim)
 
 
 @_reduction

@@ -13,6 +13,7 @@ from ..arrays import Array, Axes, Shape
 from ..autograd.primitive import Primitive, Rule, primitive
 from ..autograd.tensor import Tensor, as_tensor
 from ..autograd.views import view_of
+from .naming import named
 
 __all__ = [
     "broadcast_to", "cat", "chunk", "concat", "expand", "expand_as", "flatten", "hstack",
@@ -84,7 +85,7 @@ def reshape(x: Tensor, *size: Any, shape: Any = ()) -> Tensor:
     return view_of(as_tensor(x), reshaped, shape=sizes(size or [shape]))
 
 
-view = reshape
+view = named(reshape, "view")
 
 
 def view_as(x: Tensor, other: Tensor) -> Tensor:
@@ -155,7 +156,7 @@ def expand(x: Tensor, *shape: Any) -> Tensor:
     return view_of(as_tensor(x), broadcast, shape=stretched)
 
 
-broadcast_to = expand
+broadcast_to = named(expand, "broadcast_to")
 
 
 def expand_as(x: Tensor, other: Tensor) -> Tensor:
@@ -187,7 +188,7 @@ def cat(tensors: Sequence[Any], dim: int = 0, *, axis: int | None = None) -> Ten
     return concatenate(*pieces, axis=axis, edges=edges)
 
 
-concat = cat
+concat = named(cat, "concat")
 
 
 def hstack(tensors: Sequence[Tensor]) -> Tensor:

@@ -1,11 +1,9 @@
 """Non-linearities and dropout."""
 
-import math
-
 from ...autograd.tensor import Tensor, as_tensor
 from ...autograd.views import overwrite
-from ...ops import elementwise
-from ...ops.elementwise import erf, sigmoid, tanh, where
+from ...ops import activations, elementwise
+from ...ops.elementwise import floated, where
 from ...ops.random import rand
 
 __all__ = ["dropout", "dropout2d", "elu", "gelu", "leaky_relu", "relu", "silu", "softplus", "step"]
@@ -22,7 +20,11 @@ def relu(x: Tensor, inplace: bool = False) -> Tensor:
 
 def leaky_relu(x: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """x where it is positive, and negative_slope · x elsewhere."""
-    return _result(x, elementwise.relu(x) * (1 - negative_slope) + x * negative_slope, inplace)
+    real = floated(x)
+    y = elementwise.relu(real)
+    if negative_slope != 0:  # 0 · −∞ would be NaN
+        y = y + real.clamp(max=0) * negative_slope
+    return _result(x, y, inplace)
 
 
 def elu(x: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
@@ -32,27 +34,28 @@ def elu(x: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
 
 def silu(x: Tensor, inplace: bool = False) -> Tensor:
     """x σ(x)."""
-    return _result(x, sigmoid(x) * x, inplace)
+    return _result(x, activations.silu(x), inplace)
 
 
 def gelu(x: Tensor, approximate: str = "none") -> Tensor:
     """x Φ(x), where Φ is the normal distribution function or, with "tanh", an approximation."""
     if approximate == "none":
-        return (erf(x * math.sqrt(0.5)) + 1) * 0.5 * x
+        return activations.gelu(x)
     if approximate == "tanh":
-        return (tanh((x + 0.044715 * x**3) * math.sqrt(2 / math.pi)) + 1) * 0.5 * x
+        return activations.tanh_gelu(x)
     raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
 
 
 def softplus(x: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """log(1 + exp(βx)) / β, and plain x where βx is above the threshold."""
+    x = floated(x)
     scaled = x * beta
     return where(scaled > threshold, x, elementwise.softplus(scaled) / beta)
 
 
 def step(x: Tensor, threshold: float = 0.0, signed: bool = False) -> Tensor:
     """1 from the threshold up, and 0 (or if `signed`, −1) below it. It passes no gradient."""
-    x = as_tensor(x)
+    x = floated(x)
     fired = (x >= threshold).astype(x.dtype)
     return 2 * fired - 1 if signed else fired
 

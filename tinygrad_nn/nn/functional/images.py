@@ -12,6 +12,7 @@ from ...autograd.modes import mode
 from ...autograd.tensor import Tensor, as_tensor
 from ...ops import indexing
 from ...ops.creation import ones
+from ...ops.elementwise import floated
 from ...ops.products import contract
 from ...ops.reductions import window_max
 from ...ops.shapes import along, cat, chunk, sizes, stack
@@ -40,7 +41,7 @@ def _batched(function: F) -> F:
                 f"{function.__name__} takes images (n, channels, height, width), not {x.shape}"
             )
         if not isinstance(x, Tensor):  # an array adopts the dtype of the weights, if any
-            x = as_tensor(x, getattr(args[0], "dtype", None) if args else None)
+            x = as_tensor(x, floated(args[0]).dtype if args and np.ndim(args[0]) == 4 else None)
         return (
             function(x, *args, **options) if x.ndim == 4 else function(x[None], *args, **options)[0]
         )

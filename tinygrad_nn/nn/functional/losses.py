@@ -8,8 +8,8 @@ import numpy as np
 
 from ...arrays import Array, cast, require, total
 from ...autograd.tensor import Tensor, as_tensor, wrap
-from ...ops.costs import squared_error, surprise
-from ...ops.elementwise import bounded_log, minus, pow, softplus, where
+from ...ops.costs import difference, squared_error, surprise
+from ...ops.elementwise import bounded_log, floated, pow, softplus, where
 from ...ops.reductions import log_softmax
 from .dense import checked_labels
 
@@ -57,7 +57,7 @@ def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tenso
     """(input − target)²."""
     pair = input, _matching(input, target)
     if _checked(reduction) == "none":
-        return pow(minus(*pair), 2)
+        return pow(difference(*pair), 2)
     return squared_error.apply(
         pair, {"divisor": math.prod(input.shape) if reduction == "mean" else 1}
     )
@@ -71,7 +71,7 @@ def quadratic_cost(input: Tensor, target: Tensor) -> Tensor:
 
 def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """|input − target|."""
-    return _reduced(minus(input, _matching(input, target)).abs(), reduction)
+    return _reduced(difference(input, _matching(input, target)).abs(), reduction)
 
 
 def smooth_l1_loss(
@@ -84,7 +84,7 @@ def smooth_l1_loss(
 
 
 def _probabilities(x: Tensor, role: str, advice: str = "") -> Tensor:
-    x = as_tensor(x)
+    x = floated(x)
     message = f"the {role} of binary cross-entropy must be between 0 and 1, not {{}}{advice}"
     require(~((x._array < 0) | (x._array > 1)), x._array, error=ValueError, message=message)
     return x
@@ -108,6 +108,7 @@ def binary_cross_entropy_with_logits(
     pos_weight: Tensor | None = None,
 ) -> Tensor:
     """Binary cross-entropy of σ(input), without overflow."""
+    input = floated(input)
     y = as_tensor(_matching(input, target), input.dtype)
     positive = _weighted(y, pos_weight)
     return _reduced(positive * softplus(-input) + (1 - y) * softplus(input), reduction, weight)
@@ -176,7 +177,7 @@ def nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """Minus the log-probability that `input` (n, classes, ...) gives to each label."""
-    return _label_loss(as_tensor(input), target, weight, ignore_index, reduction, 0)
+    return _label_loss(floated(input), target, weight, ignore_index, reduction, 0)
 
 
 def cross_entropy(
