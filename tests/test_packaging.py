@@ -11,7 +11,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 REQUIREMENTS = [Requirement(text) for text in PROJECT["dependencies"]]
 RELEASES = ["0.43.0", "0.44.0", "0.45.1", "0.46.0", "0.50.0"]
 PYTHONS = ["3.11", "3.12", "3.13", "3.14", "3.15", "3.16"]
-# From llvmlite's published files: the last release with a wheel, and the Pythons that it has one for.
+# From llvmlite's published files: the last release with a wheel, and its Pythons.
 WHEELS = {
     ("linux", "x86_64"): ("0.50.0", ["3.11", "3.12", "3.13", "3.14", "3.15"]),
     ("linux", "aarch64"): ("0.50.0", ["3.11", "3.12", "3.13", "3.14", "3.15"]),
