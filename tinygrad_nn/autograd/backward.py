@@ -115,9 +115,9 @@ def _gradients(
         return g
 
     within = None if inputs is None else _descendants(inputs, [node for node, _ in seeds])
-    with recording(create):
-        backpropagate(seeds, values_of, arrive, within)
-        if create:
+    recording(create)(backpropagate)(seeds, values_of, arrive, within)
+    if create:
+        with recording(True):
             return {node: as_tensor(g).clone() for node, g in found.items()}
     taken = {id(_memory(g)) for _, g in seeds}
     return {node: wrap(_unshared(g, taken)) for node, g in found.items()}
@@ -204,8 +204,7 @@ def backward(
         elif create_graph:
             tensor._grad = tensor._grad + g
         else:
-            with recording(False):
-                tensor._grad += g
+            recording(False)(tensor._grad.add_)(g)
 
 
 def grad(

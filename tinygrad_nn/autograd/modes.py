@@ -5,7 +5,9 @@ import inspect
 import os
 import sys
 import threading
+import warnings
 from collections.abc import Callable
+from types import FrameType
 from typing import Any, TypeVar, cast, overload
 
 import numpy as np
@@ -34,10 +36,11 @@ class _Switch:
 
     def __enter__(self) -> None:
         self.previous.append(getattr(mode, self.field))
-        setattr(mode, self.field, self.value)
+        vars(mode)[self.field] = self.value  # not a call, after which Ctrl-C could come
 
     def __exit__(self, *error: object) -> None:
-        setattr(mode, self.field, self.previous.pop())
+        vars(mode)[self.field] = self.previous[-1]
+        self.previous.pop()
 
     def __call__(self, function: F) -> F:
         if inspect.isgeneratorfunction(function):
@@ -46,8 +49,12 @@ class _Switch:
 
         @functools.wraps(function)
         def switched(*args: Any, **kwargs: Any) -> Any:
-            with _Switch(field, value):
+            fields, previous = vars(mode), getattr(mode, field)
+            try:  # unlike a `with` block, this leaves no gap for Ctrl-C
+                fields[field] = value
                 return function(*args, **kwargs)
+            finally:
+                fields[field] = previous
 
         return cast(F, switched)
 
@@ -101,11 +108,21 @@ class set_grad_enabled(_Switch):
         return super().__call__(function)
 
 
-def users_line() -> str:
-    """The innermost line now running that belongs neither to this package nor to NumPy."""
-    frame = sys._getframe()
+def _users_frame() -> tuple[FrameType, int]:
+    """The innermost frame that is neither this package's nor NumPy's, and how far up it is."""
+    frame, depth = sys._getframe(1), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
-        frame = frame.f_back
-    where = inspect.getframeinfo(frame)
+        frame, depth = frame.f_back, depth + 1
+    return frame, depth
+
+
+def users_line() -> str:
+    """The line of the user's code that is running, as a traceback would show it."""
+    where = inspect.getframeinfo(_users_frame()[0])
     source = "".join(where.code_context or []).strip()
     return f'File "{where.filename}", line {where.lineno}: {source}'
+
+
+def warn(message: str) -> None:
+    """Warn at the line of the user's code that is running."""
+    warnings.warn(message, stacklevel=_users_frame()[1])

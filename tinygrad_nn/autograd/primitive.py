@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, cast
+from ..arrays import Array
 from . import dtypes
 from .graph import Node
 from .modes import mode, users_line
-from .tensor import Tensor, array_from, wrap
+from .tensor import Tensor, array_from, as_tensor, wrap
 
 Rule = Callable[..., Array]
 
@@ -69,7 +69,8 @@ class Primitive:
                     arrays.append(np.asarray(x, dtype))
                 parents.append(None)
         if len(arrays) < len(args):
-            arrays = self._promoted(args)
+            operands = self._promoted(args)
+            arrays, parents = [x._array for x in operands], [x._node for x in operands]
         try:
             out = self.forward(*arrays, **options)
         except ValueError as error:
@@ -83,8 +84,8 @@ class Primitive:
             self._check(result, arrays)
         return result
 
-    def _promoted(self, args: Sequence[Any]) -> list[Array]:
-        """The arguments as arrays, of one dtype where they have a derivative."""
+    def _promoted(self, args: Sequence[Any]) -> list[Tensor]:
+        """The arguments as Tensors, of one dtype where they have a derivative."""
         values = [x if isinstance(x, int | float) else _array_of(x, args) for x in args]
         mixed = [i for i in range(len(args)) if i not in self.as_given]
         dtype = dtypes.promote(
@@ -93,9 +94,10 @@ class Primitive:
         )
         if self.floating and dtype.kind != "f":
             dtype = dtypes.float32
-        for i in mixed:
-            values[i] = cast(values[i], dtype)
-        return [array_from(x) if isinstance(x, int | float) else x for x in values]
+        return [
+            as_tensor(x if isinstance(x, Tensor) else value, dtype if i in mixed else None)
+            for i, (x, value) in enumerate(zip(args, values))
+        ]
 
     def _check(self, result: Tensor, arrays: Sequence[Array]) -> None:
         if has_nan(result._array) and not any(map(has_nan, arrays)):

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from ..arrays import Array, Shape, cast
+from ..arrays import Array, cast
 from .dtypes import DType, checked, float32, float64
 from .graph import Node
+from .modes import mode, warn
 
 F = TypeVar("F", bound=Callable[..., Any])
 _SCALARS = np.generic, float, int
@@ -28,7 +29,16 @@ class Handle(NamedTuple):
 
 
 class Size(tuple[int, ...]):
-    """What `size()` returns: a tuple that a constructor will not mistake for values."""
+    """The shape of a Tensor: a tuple that a constructor will not mistake for values."""
+
+    __slots__ = ()
+
+    def __getitem__(self, index: Any) -> Any:
+        part = tuple.__getitem__(self, index)
+        return Size(part) if type(index) is slice else part
+
+    def __add__(self, other: Any) -> Any:
+        return Size(tuple.__add__(self, other))
 
     def numel(self) -> int:
         return math.prod(self)
@@ -38,6 +48,7 @@ class Tensor:
     """An n-dimensional array that can record the operations done to it.
 
     `data` is copied. Python numbers become float32, as in PyTorch; arrays keep their dtype.
+    Several integers, or another tensor's shape, are the sizes of a tensor of zeros.
     """
 
     __slots__ = ("__dict__", "__weakref__", "_array", "_grad", "_heir", "_link", "_node", "_twin")
@@ -49,9 +60,8 @@ class Tensor:
     _heir: list["Tensor"]  # set once it has views: see views.set_data
     _twin: "Tensor"  # set once it has been detached from its graph: see views.detach
 
-    def __init__(self, data: Any, *, requires_grad: bool = False, dtype: Any = None) -> None:
-        if isinstance(data, Size):
-            raise TypeError(f"Tensor takes values: for a tensor of size {data}, use tn.zeros")
+    def __init__(self, *given: Any, requires_grad: bool = False, dtype: Any = None) -> None:
+        data = _values_or_zeros(given)
         self._node = self._grad = None
         self._assign(array_from(data, dtype or (None if _has_dtype(data) else float32)))
         self.requires_grad = requires_grad
@@ -72,9 +82,8 @@ class Tensor:
         )
 
     @property
-    def shape(self) -> Shape:
-        shape: Shape = self._array.shape
-        return shape
+    def shape(self) -> Size:
+        return Size(self._array.shape)
 
     @property
     def ndim(self) -> int:
@@ -119,6 +128,11 @@ class Tensor:
     @property
     def grad(self) -> "Tensor | None":
         """The sum of the gradients that `backward()` has found for this tensor."""
+        if self._grad is None and self._node and not self._node.keeper:
+            warn(
+                "this tensor is not a leaf, so backward() does not fill its .grad. Call "
+                "retain_grad() on it, or make it a leaf: (tn.ones(2) * 0.01).requires_grad_()."
+            )
         return self._grad
 
     @grad.setter
@@ -175,6 +189,13 @@ class Tensor:
     def tolist(self) -> Any:
         return self.numpy().tolist()
 
+    def _warn_of_lost_gradient(self, made: str, fix: str) -> None:
+        if mode.recording and self._node and not self._node.spent:
+            warn(
+                f"making {made} of a Tensor that requires a gradient drops the gradient. To keep "
+                f"it, use {fix}; to mean that, use .item() or .detach()."
+            )
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         if self.requires_grad:
             raise TypeError(
@@ -187,6 +208,7 @@ class Tensor:
         return bool(self.item())
 
     def __float__(self) -> float:
+        self._warn_of_lost_gradient("a Python number", "tn functions in place of math's")
         return float(self.item())
 
     def __int__(self) -> int:
@@ -283,9 +305,25 @@ def array_from(data: Any, dtype: Any = None) -> Array:
 
 
 def _without_tensors(data: Any) -> Any:
-    if isinstance(data, list | tuple) and data and not isinstance(data[0], int | float):
+    if isinstance(data, list | tuple) and not {*map(type, data)} <= {float, int}:
         return [_without_tensors(item) for item in data]
-    return data.numpy() if isinstance(data, Tensor) else data
+    if not isinstance(data, Tensor):
+        return data
+    data._warn_of_lost_gradient("a new tensor", "tn.stack")
+    return data.numpy()
+
+
+def _values_or_zeros(given: tuple[Any, ...]) -> Any:
+    """What the arguments of `Tensor` stand for."""
+    if len(given) == 1 and isinstance(given[0], int | np.integer):
+        n = given[0]
+        raise TypeError(f"Tensor({n}) is ambiguous: write tn.zeros({n}) or tn.tensor({float(n)})")
+    if len(given) == 1 and not isinstance(given[0], Size):
+        return given[0]
+    size = given[0] if len(given) == 1 else given or (0,)
+    if not all(isinstance(n, int | np.integer) for n in size):
+        raise TypeError(f"Tensor takes sizes or one list of values, not {len(given)} values")
+    return np.zeros(size, float32)
 
 
 def _has_dtype(data: Any) -> bool:

@@ -1,24 +1,29 @@
 """Limiting the size of gradients."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from ...autograd.modes import no_grad
+from ...autograd.modes import no_grad, warn
 from ...autograd.tensor import Tensor
 from ...ops.creation import zeros
 from ...ops.shapes import stack
 
 
+@no_grad
 def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor], max_norm: float, norm_type: float = 2.0
 ) -> Tensor:
     """Scale the gradients down so that their joint norm is at most `max_norm`; return the old."""
-    parameters = [parameters] if isinstance(parameters, Tensor) else parameters
-    grads = [p.grad for p in parameters if p.grad is not None]
+    listed = [parameters] if isinstance(parameters, Tensor) else list(parameters)
+    if not listed and isinstance(parameters, Iterator):
+        warn(
+            "nothing is clipped: this iterator of parameters is empty, or something has used it "
+            "up. Call model.parameters() again, or keep a list of them."
+        )
+    grads = [p.grad for p in listed if p.grad is not None]
     if not grads:
         return zeros(())
-    with no_grad():
-        norm = stack([g.norm(float(norm_type)) for g in grads]).norm(float(norm_type))
-        scale = (max_norm / (norm + 1e-6)).clamp(max=1.0)
-        for g in grads:
-            g.mul_(scale)
+    norm = stack([g.norm(float(norm_type)) for g in grads]).norm(float(norm_type))
+    scale = (max_norm / (norm + 1e-6)).clamp(max=1.0)
+    for g in grads:
+        g.mul_(scale)
     return norm
