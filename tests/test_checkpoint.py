@@ -1,5 +1,8 @@
+import json
 import math
+import os
 import pickle
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -49,12 +52,105 @@ def test_a_process_killed_while_saving_leaves_the_earlier_checkpoint(path):
     assert tn.load(path)["x"].item() == 1
 
 
-def test_saving_keeps_a_link_and_the_permissions(path):
+def test_saving_keeps_the_permissions(path):
     tn.save({}, path)
     path.chmod(0o640)
+    before = path.stat().st_mode  # Windows keeps only whether it may be written
+    tn.save({"new": 1}, path)
+    assert (tn.load(path), path.stat().st_mode) == ({"new": 1}, before)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="making a link needs a privilege on Windows")
+def test_saving_keeps_a_link(path):
+    tn.save({}, path)
     path.with_name("link").symlink_to(path)
     tn.save({"new": 1}, path.with_name("link"))
-    assert (tn.load(path), path.stat().st_mode & 0o777) == ({"new": 1}, 0o640)
+    assert tn.load(path) == {"new": 1}
+
+
+def refuse_replacing(monkeypatch, times):
+    refusals, replace = [PermissionError(13, "Access is denied")] * times, Path.replace
+
+    def held_open(new, old):
+        if refusals:
+            raise refusals.pop()
+        return replace(new, old)
+
+    monkeypatch.setattr(Path, "replace", held_open)
+
+
+def test_saving_waits_for_a_file_that_is_briefly_in_use(path, monkeypatch):
+    refuse_replacing(monkeypatch, 2)
+    tn.save({"new": 1}, path)
+    assert (tn.load(path), list(path.parent.iterdir())) == ({"new": 1}, [path])
+
+
+def test_if_the_file_stays_in_use_both_checkpoints_are_kept(path, monkeypatch):
+    tn.save({"old": 1}, path)
+    monkeypatch.setattr(checkpoint, "_PAUSES", [0, 0])
+    refuse_replacing(monkeypatch, 99)
+    with pytest.raises(PermissionError, match="another program") as caught:
+        tn.save({"new": 1}, path)
+    assert tn.load(path) == {"old": 1}
+    assert tn.load(str(caught.value).partition("kept as ")[2]) == {"new": 1}
+
+
+def write_raw(path, dtype, shape, data):
+    header = {
+        "step": {"dtype": "I64", "shape": [], "data_offsets": [0, 8]},
+        "w": {"dtype": dtype, "shape": shape, "data_offsets": [8, 8 + len(data)]},
+    }
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + struct.pack("<q", 7) + data)
+
+
+@pytest.mark.parametrize(("shape", "values"), [([1, 2], [[1, -2.5]]), ([], 1), ([0, 3], [])])
+def test_bfloat16_loads_as_float32(path, shape, values):
+    write_raw(path, "BF16", shape, b"\x80\x3f\x20\xc0"[: 2 * math.prod(shape)])
+    loaded = tn.load(path)
+    assert_same(loaded["w"], np.array(values, np.float32).reshape(shape))
+    assert_same(loaded["step"], np.array(7, np.int64))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name"),
+    [
+        ("BF16", "bfloat16"),
+        ("F8_E4M3", "float8_e4m3fn"),
+        ("F8_E5M2", "float8_e5m2"),
+        ("F8_E4M3FNUZ", "float8_e4m3fnuz"),
+        ("F8_E5M2FNUZ", "float8_e5m2fnuz"),
+        ("F8_E8M0", "float8_e8m0fnu"),
+    ],
+)
+def test_every_value_of_a_narrow_float_is_kept(path, dtype, name):
+    narrow = getattr(pytest.importorskip("ml_dtypes"), name, None) or pytest.skip(f"needs {name}")
+    size = np.dtype(narrow).itemsize
+    values = np.arange(256**size, dtype=f"<u{size}").view(narrow)
+    write_raw(path, dtype, [len(values)], values.tobytes())
+    try:
+        safetensors.deserialize(path.read_bytes())
+    except safetensors.SafetensorError:
+        pytest.skip(f"this safetensors lacks {dtype}")
+    np.testing.assert_array_equal(tn.load(path)["w"].numpy(), values.astype("f4"), strict=True)
+
+
+def test_complex_numbers_are_refused(path):
+    write_raw(path, "C64", [1], bytes(8))
+    with pytest.raises(ValueError, match=r"C64|not a safetensors"):  # as older readers see it
+        tn.load(path)
+
+
+def test_tied_bfloat16_weights_from_pytorch_load(path):
+    torch = pytest.importorskip("torch")
+    from safetensors.torch import save_model
+
+    theirs, ours = (n.Sequential(n.Embedding(5, 3), n.Linear(3, 5)) for n in (torch.nn, nn))
+    for model in (theirs, ours):
+        model[1].weight = model[0].weight
+    save_model(theirs.bfloat16(), str(path))
+    ours.load_state_dict(tn.load(path))
+    assert_same(ours[1].weight, theirs[1].weight.detach().float().numpy())
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 import uuid
 import zlib
 from collections.abc import Mapping
@@ -15,9 +16,17 @@ from .arrays import Array
 from .autograd.dtypes import checked
 from .autograd.tensor import Tensor, wrap
 from .ops.creation import device
+from .utils.lfs import refuse_pointer
 
 FORMAT_VERSION = 1
 _SEQUENCES = {"list": list, "tuple": tuple}
+_NUMPY_DTYPES = {"BOOL", "F16", "F32", "F64", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64"}
+_FLOAT8 = {  # bits of the fraction, the exponent's bias, and the codes that mean NaN
+    "F8_E4M3": (3, 7, [0x7F, 0xFF]),
+    "F8_E4M3FNUZ": (3, 8, [0x80]),
+    "F8_E5M2FNUZ": (2, 16, [0x80]),
+}
+_PAUSES = 0.05, 0.1, 0.25, 0.5, 1  # seconds between attempts to replace a file that is in use
 
 
 def save(state: Any, path: str | os.PathLike[str]) -> None:
@@ -46,26 +55,29 @@ def load(
 ) -> Any:
     """Read what `save` wrote, or any other safetensors file as a flat dict of Tensors.
 
-    No file can run code, whatever `weights_only` says, and `map_location` can only be the CPU.
+    bfloat16 and 8-bit floats, which NumPy lacks, become float32. No file can run code, whatever
+    `weights_only` says, and `map_location` can only be the CPU.
     """
     import safetensors
 
     device(map_location or "cpu")
-    Path(path).open("rb").close()  # for the system's own message if the file cannot be read
+    with open(path, "rb") as stream:  # gives the system's own message if it cannot be read
+        refuse_pointer(path, stream.peek())
     try:
         with safetensors.safe_open(path, "np") as file:
             metadata = file.metadata() or {}
             _check_version(path, metadata.get("tinygrad_nn.version", "0"))
             names = file.keys()
-            arrays = {name: file.get_tensor(name) for name in names}
+            native = [name for name in names if file.get_slice(name).get_dtype() in _NUMPY_DTYPES]
+            arrays = {name: file.get_tensor(name) for name in native}
+        if len(native) < len(names):
+            deserialize: Any = safetensors.deserialize  # it gives each tensor's bytes, unread
+            raw = dict(deserialize(Path(path).read_bytes()))
+            arrays = {x: arrays[x] if x in arrays else _widened(path, **raw.pop(x)) for x in names}
     except safetensors.SafetensorError as error:
         raise ValueError(
             f"{path} is damaged, or is not a safetensors checkpoint ({error}). A file from "
             "torch.save is a pickle: write it with safetensors.torch.save_file instead."
-        ) from None
-    except (TypeError, AttributeError) as error:
-        raise ValueError(
-            f"{path} holds a dtype that NumPy lacks ({error}): save it as float32"
         ) from None
     tensors = {name: wrap(x.astype(checked(x.dtype), copy=False)) for name, x in arrays.items()}
     if not any(key.startswith("tinygrad_nn.") for key in metadata):
@@ -74,6 +86,29 @@ def load(
     if metadata.get("tinygrad_nn.crc32") != _checksum(structure, arrays):
         raise ValueError(f"{path} is damaged: its contents do not match its checksum")
     return _decode(json.loads(structure), tensors)
+
+
+def _widened(path: object, dtype: str, shape: list[int], data: bytes) -> Array:
+    """Floats of a kind that NumPy lacks, as float32, which holds each of them exactly."""
+    codes = np.arange(256, dtype=np.uint16)
+    if dtype == "BF16":  # the upper half of a float32
+        upper = np.frombuffer(data, "<u2").astype(np.uint32)
+        return (upper << 16).view(np.float32).reshape(shape)
+    if dtype == "F8_E5M2":  # the upper half of a float16
+        values = (codes << 8).view(np.float16)
+    elif dtype == "F8_E8M0":  # an exponent alone
+        values = np.where(codes == 255, np.nan, 2.0 ** (codes - 127.0))
+    elif dtype in _FLOAT8:
+        bits, bias, nans = _FLOAT8[dtype]
+        exponent, fraction = np.divmod(codes % 128 / 2**bits, 1)
+        size = ((exponent > 0) + fraction) * 2 ** (np.maximum(exponent, 1) - bias)
+        values = np.where(codes < 128, size, -size)
+        values[nans] = np.nan
+    else:
+        raise ValueError(
+            f"{path} holds the dtype {dtype}, which a Tensor lacks: save it as float32"
+        )
+    return values.astype(np.float32)[np.frombuffer(data, np.uint8)].reshape(shape)
 
 
 def _check_version(path: object, version: str) -> None:
@@ -135,7 +170,7 @@ def _write_atomically(path: Path, data: bytes) -> None:
         raise IsADirectoryError(f"cannot save {path}: it is a folder")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot save {path}: there is no folder {path.parent}")
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = path.with_name(f"{path.name[:50]}.{uuid.uuid4().hex[:12]}.tmp")
     try:
         with temporary.open("xb") as file:
             if path.exists():
@@ -143,6 +178,24 @@ def _write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
+    except BaseException:
         temporary.unlink(missing_ok=True)
+        raise
+    try:
+        _replace(temporary, path)
+    except OSError as error:
+        raise type(error)(
+            f"cannot replace {path}, which another program may have open. "
+            f"The new checkpoint is whole, and is kept as {temporary}"
+        ) from error
+
+
+def _replace(new: Path, old: Path) -> None:
+    """Windows refuses while a program, such as a virus scanner, has either file open."""
+    for pause in _PAUSES:
+        try:
+            new.replace(old)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    new.replace(old)
