@@ -44,3 +44,21 @@ def test_a_huge_graph_is_cut_short_with_a_note():
     source = tn.draw(y).source
     assert "cut short" in source
     assert source.count("->") <= 150
+
+
+def test_without_dot_a_notebook_shows_text_and_how_to_install_it(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    w = leaf([2.0, 3.0])
+    picture = tn.draw(w.sum())
+    assert picture._repr_svg_() is None
+    first, second, *_, advice = picture._repr_mimebundle_(include=None)["text/plain"].splitlines()
+    assert first == "#1 w, shape (2,), value [2 3], grad [1 1]"
+    assert second == "#2 C = sum, value 5, grad 1, from #1"
+    assert "apt install graphviz" in advice
+    with pytest.raises(RuntimeError, match="apt install graphviz"):
+        tn.draw(w.sum(), tmp_path / "graph.svg")
+
+
+@needs_dot
+def test_with_dot_a_notebook_shows_the_picture():
+    assert "<svg" in tn.draw(leaf([1.0]).sum())._repr_mimebundle_()["image/svg+xml"]

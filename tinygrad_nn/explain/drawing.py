@@ -1,5 +1,6 @@
 """`draw`: the recorded graph as a picture."""
 
+import functools
 import heapq
 import os
 from collections.abc import Mapping, Sequence
@@ -15,19 +16,23 @@ from ..autograd.modes import no_grad
 from ..autograd.tensor import Tensor
 from ..nn.module import Module
 from .naming import Names, callers_variables, name_all
-from .notation import Text
+from .notation import Text, printable
 from .quantities import Quantity, quantities, root_of_graph
 
 MOST_DRAWN = 150  # operations and inputs
 _MOST_SHOWN = 6  # numbers in a value
 _OPS = {"contract": "product", "fixed_power": "power", "window_max": "max"}
+_INSTALL = (
+    "A picture needs Graphviz's `dot` program. Install it with `apt install graphviz`, `brew "
+    "install graphviz`, `winget install graphviz` or `conda install graphviz`."
+)
 
 
 def draw(loss: Tensor, path: str | os.PathLike[str] | None = None, names: Names = None) -> Any:
     """The graph behind a tensor, as a `graphviz.Digraph`, which a notebook shows as SVG.
 
     With a `path` it is also written, in the format that the suffix names. All but .dot and .gv need
-    Graphviz's `dot` program. `names` is as for `explain`.
+    Graphviz's `dot` program, without which a notebook shows text. `names` is as for `explain`.
     """
     try:
         import graphviz
@@ -51,24 +56,54 @@ def draw(loss: Tensor, path: str | os.PathLike[str] | None = None, names: Names 
     )
     number = {x: str(i) for i, x in enumerate(graph)}
     for x in graph:
-        lines = [graphviz.escape(line).replace("&", "&amp;") for line in _label(x, gradients)]
+        label = _label(x, gradients, Text())
+        lines = [graphviz.escape(line).replace("&", "&amp;") for line in label]
         colour = "#cfe3f7" if x.is_leaf else "#ffffff" if x.node else "#eeeeee"
         picture.node(number[x], graphviz.nohtml(r"\n".join(lines)), fillcolor=colour)
         picture.edges((number[source], number[x]) for source in x.inputs)
+    note = ""
     if not whole:
         note = f"cut short: only the last {sum(bool(x.inputs) for x in graph)} operations are shown"
         picture.attr(label=note, labelloc="t", fontname="Helvetica")
-    picture._repr_svg_ = lambda: picture.pipe(format="svg", encoding="utf-8")
+    text = printable(lambda style: _listing(graph, gradients, style))
+    picture._repr_svg_ = functools.partial(_svg, picture)
+    picture._repr_mimebundle_ = functools.partial(_shown, picture, f"{text}\n{note}")
     if path is not None:
         kind = Path(path).suffix[1:].lower()
         if kind not in graphviz.FORMATS:
             raise ValueError(
                 f"cannot tell the format of {path}: end it in .svg, .png, .pdf or .dot"
             )
-        Path(path).write_bytes(
-            picture.source.encode() if kind in ("dot", "gv") else picture.pipe(format=kind)
-        )
+        try:
+            data = picture.source.encode() if kind in ("dot", "gv") else picture.pipe(format=kind)
+        except graphviz.ExecutableNotFound:
+            raise RuntimeError(f"cannot write {path}. {_INSTALL} A .dot file needs none.") from None
+        Path(path).write_bytes(data)
     return picture
+
+
+def _svg(picture: Any) -> str | None:
+    import graphviz
+
+    try:
+        return str(picture.pipe(format="svg", encoding="utf-8"))
+    except graphviz.ExecutableNotFound:
+        return None
+
+
+def _shown(picture: Any, text: str, *args: Any, **options: Any) -> dict[str, str]:
+    """What a notebook shows. It passes the formats that it wants, and filters them itself."""
+    svg = _svg(picture)
+    return {"image/svg+xml": svg} if svg else {"text/plain": f"{text}\n{_INSTALL}"}
+
+
+def _listing(graph: Sequence[Quantity], gradients: dict[Node, Array], style: Text) -> str:
+    """A numbered line for each box of the picture, with the numbers of its inputs."""
+    number, lines = {x: f"#{i}" for i, x in enumerate(graph, 1)}, []
+    for x in graph:
+        sources = ["from " + " ".join(number[source] for source in x.inputs)] if x.inputs else []
+        lines.append(f"{number[x]} " + ", ".join(_label(x, gradients, style) + sources))
+    return "\n".join(lines)
 
 
 def _latest(root: Node) -> tuple[list[Node], bool]:
@@ -100,8 +135,7 @@ def _gradients(graph: Sequence[Quantity]) -> dict[Node, Array]:
     return found
 
 
-def _label(x: Quantity, gradients: dict[Node, Array]) -> list[str]:
-    style = Text()
+def _label(x: Quantity, gradients: dict[Node, Array], style: Text) -> list[str]:
     name = x.name and (
         style.name(x.name) if x.name.text.isidentifier() else style.word(x.name.text)
     )

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array, Shape
 from ..autograd.graph import SMALL, Node
 from ..autograd.tensor import Tensor
-from .notation import Latex, Text
+from .notation import Latex, Text, printable
 from .quantities import Name
 from .terms import Term, evaluate
 
@@ -19,8 +19,8 @@ class Equation(NamedTuple):
     term: Term
     shape: Shape
 
-    def __str__(self) -> str:
-        return f"{Text().name(self.name)} = {Text().write(self.term)[0]}"
+    def __repr__(self) -> str:
+        return printable(lambda style: f"{style.name(self.name)} = {style.write(self.term)[0]}")
 
 
 class Explanation:
@@ -90,7 +90,10 @@ class Explanation:
                 yield title, rows
 
     def __repr__(self) -> str:
-        style, lines = Text(), []
+        return printable(self._text)
+
+    def _text(self, style: Text) -> str:
+        lines = []
         for title, rows in self._sections(style):
             texts = [
                 f"{style.name(name)}{' =' if sign == '=' else sign} {text}"

@@ -1,7 +1,9 @@
-"""Writes terms as plain text or as LaTeX."""
+"""Writes terms as Unicode text, as ASCII or as LaTeX."""
 
 import math
-from collections.abc import Iterator, Sequence
+import sys
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 
 from ..arrays.contraction import letters
@@ -22,7 +24,7 @@ _RELATIONS |= {"greater_equal": "≥", "bitwise_and": "∧", "bitwise_or": "∨"
 
 
 class Text:
-    """The layout of terms. The small methods at the top are all that LaTeX does differently."""
+    """The layout of terms. The small methods at the top are all that other styles change."""
 
     def sign(self, symbol: str) -> str:
         return symbol
@@ -132,9 +134,10 @@ class Text:
         if name == "reshape" and _goes_without_saying(term):
             return args[0]
         if name == "total":
-            sigma, axes = self.sign("Σ"), term.detail
+            axes = term.detail
             both = axes == (0, 1) and len(term.args[0].shape) == 2
-            sigma = sigma * len(axes) if both or axes == (0,) else self.along(sigma, axes)
+            sigma = self.sign("ΣΣ" if both else "Σ")
+            sigma = sigma if both or axes == (0,) else self.along(sigma, axes)
             return f"{sigma} {self.held(args[0], RAISED)}", MATRIX
         if name in ("gather", "assign", "scatter_add"):
             return self.indexing(term, args)
@@ -232,10 +235,53 @@ def _as_fraction(value: float, dividing: bool) -> tuple[float, int]:
     )
 
 
+_ASCII = {
+    "−": "-", "⊙": "*", "⊗": "outer", "·": "dot", "Σ": "sum", "ΣΣ": "sum sum", "∂": "d", "∞": "inf",
+    "≠": "!=", "≤": "<=", "≥": ">=", "∧": "and", "∨": "or", "→": "->", "𝟙": "ones", "×": "x",
+    "…": "...", "′": "'",
+}  # fmt: skip
+
+
+class Ascii(Text):
+    def sign(self, symbol: str) -> str:
+        return _ASCII.get(symbol, symbol)
+
+    def word(self, text: str) -> str:
+        """Greek letters are spelled out, and other characters of a user's name are escaped."""
+        spelled = "".join(_spelled(self.sign(c)) for c in super().word(text))
+        return spelled.encode("ascii", "backslashreplace").decode()
+
+    def above(self, base: str, script: str) -> str:
+        return f"{base}^{script}"
+
+    def below(self, base: str, script: str) -> str:
+        return f"{base}_{script}"
+
+    def transposed(self, matrix: Written) -> Written:
+        return self.above(self.held(matrix, ATOM), "T"), RAISED
+
+
+def _spelled(text: str) -> str:
+    match unicodedata.name(text[0], "").split():
+        case ["GREEK", case, "LETTER", letter]:
+            return letter.lower() if case == "SMALL" else letter.title()
+    return text
+
+
+def printable(write: Callable[[Text], str]) -> str:
+    """What `write` gives in Unicode, or in ASCII if the standard output cannot encode that."""
+    text = write(Text())
+    try:
+        (text + "".join(_ASCII)).encode(getattr(sys.stdout, "encoding", None) or "utf-8")
+    except UnicodeEncodeError:
+        return write(Ascii())
+    return text
+
+
 _LATEX = {
     "−": "-", "⊙": r"\odot", "⊗": r"\otimes", "Σ": r"\sum", "∂": r"\partial ", "∞": r"\infty",
     "≠": r"\neq", "≤": r"\leq", "≥": r"\geq", "∧": r"\wedge", "∨": r"\vee", "→": r"\to",
-    "𝟙": r"\mathbf{1}", " ": r"\,", "×": r"\times", "·": r"\cdot",
+    "𝟙": r"\mathbf{1}", " ": r"\,", "×": r"\times", "·": r"\cdot", "ΣΣ": r"\sum\sum",
 }  # fmt: skip
 _LETTERS = {"σ": r"\sigma", "δ": r"\delta", "θ": r"\theta", "…": r"\ldots", "′": "'"}
 _LETTERS |= {"\\": r"\backslash", "^": r"\wedge", "~": r"\sim", " ": "\\ ", "`": "'"}
