@@ -165,7 +165,7 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, Tensor)
 
 
-def target_dtype(*targets: Any, dtype: Any = None, device: Any = None) -> Any:
+def _target_dtype(*targets: Any, dtype: Any = None, device: Any = None) -> Any:
     """The dtype, if any, that the arguments of `.to(...)` ask for."""
     for target in (*targets, device):
         if isinstance(target, str):
@@ -177,8 +177,10 @@ def target_dtype(*targets: Any, dtype: Any = None, device: Any = None) -> Any:
     return dtype
 
 
+target_dtype = named(_target_dtype, "to")
+
+
 @method
-@named
 def to(x: Tensor, *targets: Any, **options: Any) -> Tensor:
     """x in the dtype given, or in that of another tensor. The device "cpu" changes nothing."""
     return x.astype(target_dtype(*targets, **options) or x.dtype)

@@ -165,7 +165,8 @@ def _label_loss(
     if not smooth:
         return loss
     spread = surprise.apply((log_p, wrap(np.broadcast_to(counted, log_p.shape)), divisor), over)
-    return loss * (1 - smooth) + spread * (smooth / classes)
+    smoothed: Tensor = loss * (1 - smooth) + spread * (smooth / classes)
+    return smoothed
 
 
 def nll_loss(
