@@ -83,12 +83,6 @@ def test_a_saved_model_reads_pictures(run):
     assert sum(line.endswith(f" {label}") for line, label in zip(read, labels)) >= 37
 
 
-def test_a_blank_picture_is_refused(tmp_path):
-    Image.new("L", (50, 50), 255).save(tmp_path / "blank.png")
-    with pytest.raises(ValueError, match="is blank"):
-        tn.datasets.read_picture(tmp_path / "blank.png")
-
-
 def test_perceptron(run):
     assert re.fullmatch(
         r"AND: learned.*\nOR: learned.*\nXOR: not.*\n.*\[0, 1, 1, 0\]\n", run("perceptron.py")

@@ -24,6 +24,9 @@ def idx(array):
 
 
 ARCHIVES = {f"{name}.gz": gzip.compress(idx(array)) for name, array in zip(FILES, ARRAYS)}
+POINTER = (
+    b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 1648877\n"
+)
 
 
 def assert_is_the_dataset(splits):

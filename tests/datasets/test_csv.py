@@ -93,3 +93,17 @@ def test_images_without_labels(read, rows):
 def test_what_cannot_be_read_safely_is_explained(read, content, message):
     with pytest.raises(ValueError, match=f"digits.csv.*{message}"):
         read(content)
+
+
+@pytest.mark.parametrize("row", [0, 3])
+@pytest.mark.parametrize("header", [[], [HEADER]], ids=["bare", "header"])
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize(
+    "arrange",
+    [lambda row: row, lambda row: [*row[1:], row[0]], lambda row: ["", *row, ""]],
+    ids=["first", "last", "margins"],
+)
+def test_an_empty_label_is_named(read, row, header, separator, arrange):
+    rows = [*header, *ROWS[:row], ["", *PIXELS[row]], *ROWS[row + 1 :]]
+    with pytest.raises(ValueError, match=f"line {len(header) + row + 1}.*the label is empty"):
+        read(text(map(arrange, rows), separator))

@@ -1,27 +1,39 @@
+import gzip
 import hashlib
 import http.server
+import re
 import socket
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
-from tests.datasets.files import ARCHIVES, assert_is_the_dataset
+from tests.datasets.files import ARCHIVES, POINTER, assert_is_the_dataset
 from tinygrad_nn.datasets import DownloadError, download, mnist, sources
 
 CHECKSUMS = tuple(hashlib.sha256(data).hexdigest() for data in ARCHIVES.values())
 
 
 class Mirror(http.server.BaseHTTPRequestHandler):
-    """/good/ serves the files. /200/, /403/ and so on answer with that status and a web page."""
+    """/200/, /403/ and so on answer with that status and a web page. The rest serve files."""
 
     def do_GET(self):
         _, kind, name = self.path.split("/")
         self.server.requests.append(self.path)
-        self.send_response(200 if kind == "good" else int(kind))
+        first = len(self.server.requests) == 1
+        kind = "503" if kind == "busy-once" and first else kind
+        body = b"<html>Sign in</html>" if kind.isdigit() else self.server.files[name]
+        body = {"packed-again": gzip.compress(body, 1), "pointer": POINTER}.get(kind, body)
+        if kind == "slow" and first:
+            time.sleep(5)
+        self.send_response(int(kind) if kind.isdigit() else 200)
+        self.send_header("Content-Length", str(len(body)))
+        if kind in ("called-packed", "packed-again"):
+            self.send_header("Content-Encoding", "gzip")
         self.end_headers()
-        self.wfile.write(self.server.files[name] if kind == "good" else b"<html>Sign in</html>")
+        self.wfile.write(body[:99] if kind == "cut-once" and first else body)
 
     def log_message(self, *ignored):
         pass
@@ -31,6 +43,7 @@ class Mirror(http.server.BaseHTTPRequestHandler):
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("TINYGRAD_NN_DATA", str(tmp_path))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(download, "_PAUSES", [0, 0, 0])
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
         server.requests, server.files = [], ARCHIVES
         server.urls = lambda *kinds: [f"http://127.0.0.1:{server.server_port}/{x}" for x in kinds]
@@ -52,9 +65,32 @@ def test_bad_mirrors_are_passed_over_and_the_cache_is_used_next_time(server, tin
 
 
 def test_when_all_fail_one_error_says_why_and_nothing_is_cached(server, tiny, tmp_path):
-    with pytest.raises(DownloadError, match=f"(?s)403.*wrong checksum.*{tmp_path / 'mnist'}"):
-        mnist(mirrors=server.urls(403, 200))
+    folder = re.escape(str(tmp_path / "mnist"))
+    with pytest.raises(DownloadError, match=f"(?s)403.*wrong checksum.*Unavail.*Git LFS.*{folder}"):
+        mnist(mirrors=server.urls(403, 200, 503, "pointer"))
+    assert [path.split("/")[1] for path in server.requests[4:]] == ["503", "503"]
     assert not list((tmp_path / "mnist").iterdir())
+
+
+@pytest.mark.parametrize("kind", ["slow", "busy-once", "cut-once", "called-packed", "packed-again"])
+def test_an_imperfect_mirror_is_good_enough(server, tiny, kind):
+    assert_is_the_dataset(mnist(mirrors=server.urls(kind)))
+
+
+def test_with_no_network_it_fails_within_seconds(server, tiny, monkeypatch):
+    over, start = threading.Event(), time.monotonic()
+
+    def unanswered(*ignored, **options):
+        over.wait(60)
+        raise socket.gaierror("no name server")
+
+    monkeypatch.setattr(socket, "getaddrinfo", unanswered)
+    try:
+        with pytest.raises(DownloadError, match="network down"):
+            mnist(mirrors=server.urls("good"))
+    finally:
+        over.set()
+    assert time.monotonic() - start < 8
 
 
 def test_a_silent_mirror_is_given_up_on(server, tiny, monkeypatch):

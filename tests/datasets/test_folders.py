@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import tinygrad_nn as tn
-from tests.datasets.files import ARCHIVES, ARRAYS, assert_is_the_dataset, idx
-from tinygrad_nn.datasets import mnist, mnist_sample, read_idx
+from tests.datasets.files import ARCHIVES, ARRAYS, POINTER, assert_is_the_dataset, idx
+from tinygrad_nn.datasets import mnist, mnist_sample, read_digits, read_idx, read_picture
 
 
 @pytest.mark.parametrize(
@@ -65,6 +65,13 @@ def test_a_bad_idx_file_is_named_before_memory_is_taken(tmp_path, pack, data, me
         assert tracemalloc.get_traced_memory()[1] < 5e6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("read", [read_idx, read_digits, read_picture, mnist, tn.load])
+def test_a_git_lfs_pointer_is_named(tmp_path, read):
+    (tmp_path / "mnist.npz").write_bytes(POINTER)
+    with pytest.raises(ValueError, match=r"npz is a Git LFS pointer.*git lfs pull"):
+        read(tmp_path / "mnist.npz")
 
 
 def test_a_cut_archive_is_named(tmp_path):

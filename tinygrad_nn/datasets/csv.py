@@ -17,6 +17,7 @@ _PADDING = _SEPARATORS + '"\r\n'
 _LABEL = re.compile(r"label|class|target|digit|^y$", re.IGNORECASE)
 _ROW_NUMBER = re.compile(r"unnamed.*|index|(image.?)?id", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_NO_LABEL = "the label is empty: fill it in, or delete the row"
 
 Line = tuple[int, str]  # its number in the file, and its text
 
@@ -33,8 +34,10 @@ def read_digits(path: FilePath) -> Digits:
             if not names and width not in (PIXELS, PIXELS + 1):
                 raise ValueError(f"line {first[0]} has {width} values, not 784 or 785")
             names = names[1:] if len(names) > width and names[0] == "index" else names  # a margin
+            if len(names) == width + 1:
+                _check_first_label(first, separator, names)
             columns, named = _columns(names, width)
-            table = _table(itertools.chain([first], lines), separator, width, columns)
+            table = _table(first, lines, separator, columns, named)
             pixels, labels = (table[:, 1:], table[:, 0]) if named else _told_apart(table)
         except UnicodeDecodeError:
             raise ValueError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
@@ -96,9 +99,12 @@ def _columns(names: list[str], width: int) -> tuple[list[int], bool]:
     return label + pixels, bool(label)
 
 
-def _table(lines: Iterator[Line], separator: str, width: int, columns: list[int]) -> Array:
+def _table(
+    first: Line, rest: Iterator[Line], separator: str, columns: list[int], named: bool
+) -> Array:
     """Some columns of the rows, as one array. It is read a block at a time."""
     blocks, delimiter = [], separator.strip(" ") or None
+    lines, width = itertools.chain([first], rest), len(_fields(first[1], separator))
     while block := list(itertools.islice(lines, 1024)):
         rows = [line.strip(_PADDING).replace('"', "") for _, line in block]
         rows = rows if separator == "," else [row.replace(",", ".") for row in rows]
@@ -109,9 +115,34 @@ def _table(lines: Iterator[Line], separator: str, width: int, columns: list[int]
                 raise ValueError(f"lines {block[0][0]} to {block[-1][0]} hold an unreadable value")
         except ValueError:
             for line in block:
+                _check_labels(line, first, separator, columns, named)
                 _check_row(line, separator, width, columns)
             raise
     return np.concatenate(blocks)
+
+
+def _filled(line: Line, separator: str) -> list[bool]:
+    """Which cells hold anything. Unlike `_fields`, it keeps the empty ones at either end."""
+    return [bool(cell.strip(_PADDING)) for cell in line[1].split(separator.strip(" ") or None)]
+
+
+def _check_first_label(first: Line, separator: str, names: list[str]) -> None:
+    filled = _filled(first, separator)
+    if any(_LABEL.search(names[end]) and not filled[end] for end in (0, -1)):
+        raise ValueError(f"line {first[0]}: {_NO_LABEL}")
+
+
+def _check_labels(line: Line, first: Line, separator: str, columns: list[int], named: bool) -> None:
+    """Raise if one of the two lines has a label, and the other an empty cell in its place."""
+    here, there = _filled(line, separator), _filled(first, separator)
+    if len(here) != len(there) or here == there:
+        return
+    used = np.flatnonzero(np.logical_or(here, there))
+    ends = [used[0], used[-1]] if len(used) == PIXELS + 1 else []
+    labels = [used[0] + columns[0]] if named else ends
+    for i in np.flatnonzero(np.not_equal(here, there)):
+        if i in labels:
+            raise ValueError(f"line {(first if here[i] else line)[0]}, column {i + 1}: {_NO_LABEL}")
 
 
 def _check_row(line: Line, separator: str, width: int, columns: list[int]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .digits import Digits
 from .download import cache_folder, fetch
-from .files import FilePath
+from .files import FilePath, opened
 from .idx import read_idx
 
 FILES = (
@@ -116,9 +116,12 @@ def _read_files(paths: Sequence[Path]) -> Splits:
 
 def _read_npz(path: Path) -> Splits:
     """Keras's format."""
-    try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
-            splits = [(file[f"x_{split}"], file[f"y_{split}"]) for split in ("train", "test")]
-    except (KeyError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"{path} is damaged, or is not Keras's file of digits: {error}") from None
+    with opened(path) as stream:
+        try:
+            with np.lib.npyio.NpzFile(stream) as file:
+                splits = [(file[f"x_{split}"], file[f"y_{split}"]) for split in ("train", "test")]
+        except (KeyError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(
+                f"{path} is damaged, or is not Keras's file of digits: {error}"
+            ) from None
     return Digits(*splits[0], path), Digits(*splits[1], path)
