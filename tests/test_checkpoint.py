@@ -56,16 +56,16 @@ def test_saving_keeps_the_permissions(path):
     tn.save({}, path)
     path.chmod(0o640)
     before = path.stat().st_mode  # Windows keeps only whether it may be written
-    tn.save({"new": 1}, path)
-    assert (tn.load(path), path.stat().st_mode) == ({"new": 1}, before)
+    tn.save({"new": tn.ones(1)}, path)
+    assert (list(tn.load(path)), path.stat().st_mode) == (["new"], before)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="making a link needs a privilege on Windows")
 def test_saving_keeps_a_link(path):
     tn.save({}, path)
     path.with_name("link").symlink_to(path)
-    tn.save({"new": 1}, path.with_name("link"))
-    assert tn.load(path) == {"new": 1}
+    tn.save({"new": tn.ones(1)}, path.with_name("link"))
+    assert list(tn.load(path)) == ["new"]
 
 
 def refuse_replacing(monkeypatch, times):
@@ -81,18 +81,18 @@ def refuse_replacing(monkeypatch, times):
 
 def test_saving_waits_for_a_file_that_is_briefly_in_use(path, monkeypatch):
     refuse_replacing(monkeypatch, 2)
-    tn.save({"new": 1}, path)
-    assert (tn.load(path), list(path.parent.iterdir())) == ({"new": 1}, [path])
+    tn.save({"new": tn.ones(1)}, path)
+    assert (list(tn.load(path)), list(path.parent.iterdir())) == (["new"], [path])
 
 
 def test_if_the_file_stays_in_use_both_checkpoints_are_kept(path, monkeypatch):
-    tn.save({"old": 1}, path)
+    tn.save({"old": tn.ones(1)}, path)
     monkeypatch.setattr(checkpoint, "_PAUSES", [0, 0])
     refuse_replacing(monkeypatch, 99)
     with pytest.raises(PermissionError, match="another program") as caught:
-        tn.save({"new": 1}, path)
-    assert tn.load(path) == {"old": 1}
-    assert tn.load(str(caught.value).partition("kept as ")[2]) == {"new": 1}
+        tn.save({"new": tn.ones(1)}, path)
+    assert list(tn.load(path)) == ["old"]
+    assert list(tn.load(str(caught.value).partition("kept as ")[2])) == ["new"]
 
 
 def write_raw(path, dtype, shape, data):
