@@ -13,7 +13,7 @@ from tests.helpers import assert_close, numbers, step_of
 from tests.ops.inputs import inputs
 from tests.ops.table import ALL
 from tinygrad_nn import nn, optim
-from tinygrad_nn.compiler.loops.ir import Call
+from tinygrad_nn.compiler.loops.ir import NumpyCall
 from tinygrad_nn.compiler.native import llvm, memory
 from tinygrad_nn.nn import functional as F
 from tinygrad_nn.trace.functions import FIXED_POWERS
@@ -188,7 +188,7 @@ def test_image_models_train_natively(machine, guard_zones, batch, design):
     for eager, native in zip(*outcomes):
         assert_close(native, eager, 1e-9)
     (program,) = step._programs.values()
-    assert not any(isinstance(segment, Call) for segment in program.segments)
+    assert not any(isinstance(segment, NumpyCall) for segment in program.segments)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

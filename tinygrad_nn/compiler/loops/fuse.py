@@ -1,33 +1,42 @@
-"""Orders the stages, lets outputs overwrite inputs, and merges stages into kernels."""
+"""Merges stages into kernels, and lets outputs overwrite inputs in place.
+
+A kernel is a list of stages that run in the loop nest of the first, its head. They pass values to
+each other in registers, and so save passes over memory.
+"""
 
 import collections
 import heapq
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 from ...arrays import Shape
-from .ir import Access, Buffer, Call, Stage, moved
+from .ir import Access, Buffer, NumpyCall, Stage
 
-Step = Stage | Call
-Kernel = list[Step]  # stages that share the first one's loop nest; or a single Call
+AnyStage = Stage | NumpyCall
+Kernel = list[AnyStage]  # a NumpyCall is always alone in its kernel
 T = TypeVar("T")
-_MOST_STAGES = 12
+Edges = dict[T, dict[T, None]]  # a graph. The inner dicts are sets that keep their order.
+_MOST_STAGES = 12  # in a kernel, since each needs registers for its addresses
+# A stage that loses its vector axis by joining a kernel may join only if that costs little:
+_TERMS_TO_HIDE = 128  # a dot product with this many terms for each of its operations hides it
+_FEW_OPERATIONS, _FEW_POINTS = 4, 16  # or it has at most so many operations, at so many points
 
 
-def fused(stages: Sequence[Step], overwrites: Iterable[tuple[Buffer, Buffer]]) -> list[Kernel]:
-    """Kernels in running order. Each (output, input) pair ends up in the input's memory.
+def fused(stages: Sequence[AnyStage], overwrites: Iterable[tuple[Buffer, Buffer]]) -> list[Kernel]:
+    """Merge the stages into kernels, and return those in running order.
 
-    No input is overwritten until every check has passed.
+    For each (output, input) pair of `overwrites`, the output ends up in the input's memory. It is
+    written there directly if all the input's readers can run first, and otherwise copied at the
+    end. No input is overwritten until every check has passed.
     """
-    after = _dependencies(stages)
+    depends_on = _dependencies(stages)
     readers, writers = collections.defaultdict(list), collections.defaultdict(list)
     for stage in stages:
         writers[stage.target.buffer].append(stage)
         for buffer in dict.fromkeys(x.buffer for x in stage.reads):
             readers[buffer].append(stage)
-    followers = _reversed(after)
+    dependents = _reversed(depends_on)
     checks = [stage for stage in stages if stage.check]
     copies: list[Kernel] = []
     for output, old in overwrites:
@@ -35,35 +44,35 @@ def fused(stages: Sequence[Step], overwrites: Iterable[tuple[Buffer, Buffer]]) -
             continue
         first = writers[output][0]
         earlier = [stage for stage in (*readers[old], *checks) if stage is not first]
-        if _reads_in_step(first, old) and _reachable(first, followers).isdisjoint(earlier):
+        if _safe_in_place(first, old) and _reachable(first, dependents).isdisjoint(earlier):
             output.slot = old.slot
             for stage in earlier:
-                after[first][stage] = followers[stage][first] = None
+                depends_on[first][stage] = dependents[stage][first] = None
         else:
             copies.append([Stage((old.size,), Access(old, (1,)), Access(output, (1,)), 0)])
-    return [*_merged(_ordered(after), after), *copies]
+    return [*_merged(_topological_order(depends_on), depends_on), *copies]
 
 
-def _dependencies(stages: Sequence[Step]) -> dict[Step, dict[Step, None]]:
-    """For each stage, those that must run before it. (A dict is a set that keeps its order.)"""
-    last_writer: dict[Buffer, Step] = {}
-    after = {}
+def _dependencies(stages: Sequence[AnyStage]) -> Edges[AnyStage]:
+    """For each stage, those that must run before it: the last writers of what it touches."""
+    last_writer: dict[Buffer, AnyStage] = {}
+    depends_on = {}
     for stage in stages:
         touched = [x.buffer for x in (*stage.reads, stage.target)]
-        after[stage] = dict.fromkeys(last_writer[b] for b in touched if b in last_writer)
+        depends_on[stage] = dict.fromkeys(last_writer[b] for b in touched if b in last_writer)
         last_writer[stage.target.buffer] = stage
-    return after
+    return depends_on
 
 
-def _reversed(after: dict[T, dict[T, None]]) -> dict[T, dict[T, None]]:
-    followers: dict[T, dict[T, None]] = {item: {} for item in after}
-    for item, earlier in after.items():
+def _reversed(depends_on: Edges[T]) -> Edges[T]:
+    dependents: Edges[T] = {item: {} for item in depends_on}
+    for item, earlier in depends_on.items():
         for other in earlier:
-            followers[other][item] = None
-    return followers
+            dependents[other][item] = None
+    return dependents
 
 
-def _reachable(start: T, edges: dict[T, dict[T, None]]) -> set[T]:
+def _reachable(start: T, edges: Edges[T]) -> set[T]:
     found, stack = set(), [start]
     while stack:
         fresh = [item for item in edges[stack.pop()] if item not in found]
@@ -72,35 +81,40 @@ def _reachable(start: T, edges: dict[T, dict[T, None]]) -> set[T]:
     return found
 
 
-def _ordered(after: dict[T, dict[T, None]]) -> list[T]:
-    """An order that respects `after`, and otherwise stays close to the given one."""
-    items, followers = list(after), _reversed(after)
+def _topological_order(depends_on: Edges[T]) -> list[T]:
+    """An order that puts each item after its dependencies, and stays close to the given one."""
+    items, dependents = list(depends_on), _reversed(depends_on)
     rank = {item: i for i, item in enumerate(items)}
-    waiting = {item: len(after[item]) for item in items}
+    waiting = {item: len(depends_on[item]) for item in items}
     ready, order = [rank[item] for item in items if not waiting[item]], []
     while ready:
         order.append(items[heapq.heappop(ready)])
-        for follower in followers[order[-1]]:
-            waiting[follower] -= 1
-            if not waiting[follower]:
-                heapq.heappush(ready, rank[follower])
+        for dependent in dependents[order[-1]]:
+            waiting[dependent] -= 1
+            if not waiting[dependent]:
+                heapq.heappush(ready, rank[dependent])
     assert len(order) == len(items)
     return order
 
 
-def _reads_in_step(stage: Step, old: Buffer) -> bool:
-    """Whether the stage reads each element of `old` just where it is about to write."""
-    return all(x.place[1:] == stage.target.place[1:] for x in stage.reads if x.buffer is old)
+def _safe_in_place(stage: AnyStage, old: Buffer) -> bool:
+    """Whether the stage may overwrite `old`: it reads each element just where it will write."""
+    return all(x.location[1:] == stage.target.location[1:] for x in stage.reads if x.buffer is old)
 
 
-def _merged(stages: Sequence[Step], after: dict[Step, dict[Step, None]]) -> list[Kernel]:
+def _merged(stages: Sequence[AnyStage], depends_on: Edges[AnyStage]) -> list[Kernel]:
+    """Put each stage into an earlier kernel if it can join one, or else start a kernel with it.
+
+    It tries the kernels that it depends on, and then those that read the same buffers. Joining one
+    that it also depends on through another kernel would make a cycle.
+    """
     kernels: list[Kernel] = []
-    home: dict[Step, int] = {}
-    needs: dict[int, dict[int, None]] = {}
-    ancestors: list[int] = []  # for each kernel, a bit for each that must run before it
+    kernel_of: dict[AnyStage, int] = {}
+    kernel_depends_on: Edges[int] = {}
+    ancestors: list[int] = []  # for each kernel, a bit set of those that must run before it
     last_reader: dict[Buffer, int] = {}
     for stage in stages:
-        direct = dict.fromkeys(home[earlier] for earlier in after[stage])
+        direct = dict.fromkeys(kernel_of[earlier] for earlier in depends_on[stage])
         indirect = 0
         for k in direct:
             indirect |= ancestors[k]
@@ -113,84 +127,83 @@ def _merged(stages: Sequence[Step], after: dict[Step, dict[Step, None]]) -> list
             k = len(kernels)
             kernels.append([stage])
             ancestors.append(0)
-            needs[k] = {}
+            kernel_depends_on[k] = {}
         direct.pop(k, None)
-        needs[k] |= direct
+        kernel_depends_on[k] |= direct
+        # Pass the stage's ancestors on to its kernel, and to every kernel that comes after that.
         gained = (indirect | sum(1 << j for j in direct)) & ~ancestors[k]
         for j in range(len(kernels)) if gained and len(kernels[k]) > 1 else [k]:
             if j == k or ancestors[j] >> k & 1:
                 ancestors[j] |= gained
-        home[stage] = k
+        kernel_of[stage] = k
         last_reader |= {x.buffer: k for x in stage.reads if x.buffer.size > 1}
-    return [kernels[k] for k in _ordered(needs)]
+    return [kernels[k] for k in _topological_order(kernel_depends_on)]
 
 
-def _joined(kernel: Kernel, stage: Step) -> Stage | None:
-    """The stage rewritten for the kernel's loop nest, if it can run there."""
+def _joined(kernel: Kernel, stage: AnyStage) -> Stage | None:
+    """The stage rewritten for the kernel's loop nest, or None if it cannot or should not join."""
     head = kernel[0]
-    if isinstance(head, Call) or isinstance(stage, Call) or len(kernel) >= _MOST_STAGES:
+    if isinstance(head, NumpyCall) or isinstance(stage, NumpyCall) or len(kernel) >= _MOST_STAGES:
         return None
     if any(s.adds or s.check or (s.tile and not s.reduce) for s in (head, stage)) or stage.tile:
         return None
     if stage.reduce:  # beside another reduction of the same axes
         same = (head.shape, head.reduced, head.vector) == (stage.shape, stage.reduced, stage.vector)
-        if (
-            not same
-            or head.tile
-            or any(x.buffer is s.target.buffer for x in stage.reads for s in kernel)
-        ):
+        dependent = any(x.buffer is s.target.buffer for x in stage.reads for s in kernel)
+        if not same or head.tile or dependent:
             return None
         joined = stage
     else:
         steps = _axis_map(kernel, stage)
         if steps is None:
             return None
-        across = head.vector is not None and steps[head.vector] == (stage.vector, 1)
-        # After a long dot product, a little scalar work is hardly felt.
-        hidden = head.vector in head.reduced and head.shape[head.vector] >= 128 * stage.expr.cost
-        if not (across or hidden) and math.prod(stage.shape) > (1 if stage.expr.cost > 4 else 16):
+        vectorised = head.vector is not None and steps[head.vector] == (stage.vector, 1)
+        cost = stage.expr.cost
+        hidden = head.vector in head.reduced and head.shape[head.vector] >= _TERMS_TO_HIDE * cost
+        small = math.prod(stage.shape) <= (_FEW_POINTS if cost <= _FEW_OPERATIONS else 1)
+        if not (vectorised or hidden or small):
             return None
 
-        def move(strides: Shape) -> tuple[Shape, int]:
+        def restride(strides: Shape) -> tuple[Shape, int]:
             return tuple(step and strides[axis] * step for axis, step in steps), 0
 
-        target, expr = moved(stage.target, move), moved(stage.expr, move)
-        joined = replace(stage, shape=head.shape, target=target, expr=expr, vector=head.vector)
+        joined = stage.restrided(head.shape, head.vector, restride)
     return joined if _independent([*kernel, joined]) else None
 
 
 def _axis_map(kernel: Kernel, stage: Stage) -> list[tuple[int, int]] | None:
-    """For each axis of the kernel, the stage's axis that it moves along, and by what step.
+    """Match a stage's axes to a kernel's, or return None if they do not cover the same points.
 
-    It follows from the strides with which the stage reads what the kernel writes. If the stage
-    reads nothing of that, its axes are matched in order.
+    For each axis of the kernel, it gives the stage's axis that moves with it, and by what step.
+    That follows from the strides with which the stage reads what the kernel writes. If the stage
+    reads nothing of that, the axes are matched in order.
     """
     head = kernel[0]
     assert isinstance(head, Stage)
-    ours = [axis for axis, n in enumerate(head.shape) if n > 1 and axis not in head.reduced]
-    theirs = [axis for axis, n in enumerate(stage.shape) if n > 1]
-    if math.prod(head.shape[axis] for axis in ours) != math.prod(stage.shape):
+    kernel_axes = [axis for axis, n in enumerate(head.shape) if n > 1 and axis not in head.reduced]
+    stage_axes = [axis for axis, n in enumerate(stage.shape) if n > 1]
+    if math.prod(head.shape[axis] for axis in kernel_axes) != math.prod(stage.shape):
         return None
     steps = [(0, 0)] * len(head.shape)
     links = [(s.target, x) for s in kernel for x in stage.reads if x.buffer is s.target.buffer]
-    for i, axis in enumerate(ours):
+    for i, axis in enumerate(kernel_axes):
         if links:
             stride, strides = links[0][0].strides[axis], links[0][1].strides
-            fitting = [a for a in theirs if 0 < strides[a] <= stride and stride % strides[a] == 0]
-            if not fitting:
+            fits = [a for a in stage_axes if 0 < strides[a] <= stride and stride % strides[a] == 0]
+            if not fits:
                 return None
-            other = max(fitting, key=strides.__getitem__)
+            other = max(fits, key=strides.__getitem__)
             steps[axis] = other, stride // strides[other]
-        elif len(ours) == len(theirs):
-            steps[axis] = theirs[i], 1
+        elif len(kernel_axes) == len(stage_axes):
+            steps[axis] = stage_axes[i], 1
     reach = collections.Counter[int]()
     for n, (axis, step) in zip(head.shape, steps):
         reach[axis] += (n - 1) * step
-    return steps if all(reach[axis] == stage.shape[axis] - 1 for axis in theirs) else None
+    return steps if all(reach[axis] == stage.shape[axis] - 1 for axis in stage_axes) else None
 
 
 def _independent(kernel: Kernel) -> bool:
-    """Whether written memory is touched at one element a point, so that points do not interact."""
-    places = {stage.target.buffer.memory: stage.target.place for stage in kernel}
+    """Whether the points can run in any order: each touches only its own written elements."""
+    written = {stage.target.buffer.memory: stage.target.location for stage in kernel}
     touched = (x for stage in kernel for x in (*stage.reads, stage.target))
-    return all(places.get(x.buffer.memory, x.place) == x.place for x in touched)
+    return all(written.get(x.buffer.memory, x.location) == x.location for x in touched)

@@ -1,4 +1,4 @@
-"""Turns a NumPy index into an access."""
+"""Turns a NumPy index into an access: slices become strides, and index arrays a shift."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,13 +8,16 @@ import numpy as np
 
 from ...arrays import Index, Shape
 from ...trace import Traced
-from .ir import Access, spread
+from .ir import Access, with_axes
 
 
 def indexed(
     source: Access, shape: Shape, index: Index, positions: Callable[[Traced, Shape], Any]
 ) -> Access:
-    """`source[index]`. `positions` gives the expression of an index array, broadcast to a shape."""
+    """The access to `source[index]`, where `source` has this shape.
+
+    `positions(array, shape)` gives the expression of an index array, broadcast to a shape.
+    """
     picking = [i for i, part in enumerate(index) if type(part) in (Traced, int)]
     skipped = len(shape) - sum(part is not None and part is not ... for part in index)
     axes = iter(zip(shape, source.strides))
@@ -49,6 +52,6 @@ def indexed(
         position = np.where(position < 0, position + n, position)
         # A check has already refused a bad position. Clamping makes the access safe regardless.
         shift = shift + np.minimum(np.maximum(position, 0), n - 1) * stride
-    places = [None] * block_at + list(range(len(block))) + [None] * (len(strides) - block_at)
+    new_axes = [None] * block_at + list(range(len(block))) + [None] * (len(strides) - block_at)
     strides[block_at:block_at] = [0] * len(block)
-    return replace(source, strides=tuple(strides), offset=offset, shift=spread(shift, places))
+    return replace(source, strides=tuple(strides), offset=offset, shift=with_axes(shift, new_axes))

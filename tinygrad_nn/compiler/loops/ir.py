@@ -1,4 +1,8 @@
-"""The compiler's one representation: stages, each a loop nest that stores an expression."""
+"""The compiler's representation of a program: a list of stages.
+
+A stage is a loop nest that computes an expression at each of its points, and stores it. The leaves
+of an expression are constants and strided accesses to buffers. Strides count elements, not bytes.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -12,41 +16,48 @@ from ...autograd.dtypes import DType, bool_
 from ...trace import Traced
 
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
+Restride = Callable[[Shape], tuple[Shape, int]]  # strides -> new strides, and an extra offset
 COMPOSITES: dict[str, Callable[..., "Expr"]] = {}  # ufuncs that maths.py builds from others
 
 
 class Machine(NamedTuple):
-    """The vector unit to compile for."""
+    """The processor to compile for: its name in LLVM, and the size of its vector unit."""
 
     cpu: str
     features: str
     vector_bytes: int
-    registers: int
+    registers: int  # how many vector registers there are
     library: frozenset[str]  # the ufuncs whose C function can be called
 
     def lanes(self, dtype: DType) -> int:
+        """How many numbers a vector holds. Narrow dtypes get as many lanes as float32."""
         return self.vector_bytes // max(dtype.itemsize, 4)
 
 
 @dataclass(eq=False)
 class Buffer:
+    """A flat array that stages read and write: one of the caller's, or scratch memory."""
+
     size: int
     dtype: DType
-    slot: int | None = None  # its place among the caller's arrays; None for scratch memory
+    slot: int | None = None  # its index among the caller's arrays; None for scratch memory
     zeroed: bool = False  # what no stage writes stays 0, so the memory cannot be shared
     padded: bool = False  # a whole vector may be read from any element, if it is scratch
 
     @property
     def memory(self) -> object:
-        """Equal for an input and the output that overwrites it."""
+        """A key for its memory, which is equal for an input and the output that overwrites it."""
         return self if self.slot is None else self.slot
 
 
 class Expr(np.lib.mixins.NDArrayOperatorsMixin):
-    """One number at each point of a loop nest. Ufuncs and np.where build larger expressions."""
+    """An expression, which has one number at each point of a loop nest.
+
+    Operators, ufuncs and np.where on expressions build larger ones.
+    """
 
     dtype: DType
-    cost = 0  # the longest chain of operations in it
+    cost = 0  # the length of its longest chain of operations
     __hash__ = object.__hash__
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> "Expr":
@@ -65,12 +76,16 @@ class Expr(np.lib.mixins.NDArrayOperatorsMixin):
 
 @dataclass(eq=False)
 class Constant(Expr):
+    """The same number at every point."""
+
     value: Any
     dtype: DType
 
 
 @dataclass(eq=False)
 class Apply(Expr):
+    """An elementwise operation on other expressions."""
+
     op: str  # mostly the name of a ufunc
     args: tuple[Expr, ...]
     dtype: DType
@@ -81,34 +96,37 @@ class Apply(Expr):
 
 @dataclass(eq=False)
 class Access(Expr):
-    """The element `buffer[offset + index · strides + shift]`, at the index of the loop nest."""
+    """An element of a buffer, to read or to write.
+
+    At the point `index` of a loop nest, it is `buffer[offset + index · strides + shift]`.
+    """
 
     buffer: Buffer
     strides: Shape
     offset: int = 0
-    shift: Expr | None = None  # a position that is computed, as in a gather
-    jumps: tuple[tuple[int, int], ...] = ()  # (axis, stride from one tile to the next) if packed
+    shift: Expr | None = None  # an offset that is computed at run time, as in a gather
+    panel_strides: tuple[tuple[int, int], ...] = ()  # if packed: (axis, stride between panels)
 
     def __post_init__(self) -> None:
         self.dtype = self.buffer.dtype
 
     @property
-    def place(self) -> tuple[Any, ...]:
-        """Equal for accesses that touch the same element at every point."""
-        return self.buffer.memory, self.strides, self.offset, id(self.shift), self.jumps
+    def location(self) -> tuple[Any, ...]:
+        """A key that is equal for accesses that touch the same element at every point."""
+        return self.buffer.memory, self.strides, self.offset, id(self.shift), self.panel_strides
 
     def span(self, shape: Shape) -> int:
-        """How many times the address changes in a loop nest."""
+        """How many elements it touches in a loop nest of this shape, counting overlaps again."""
         return math.prod(n for n, stride in zip(shape, self.strides) if stride)
 
 
 def depth_of(shape: Shape, reduced: Axes) -> int:
-    """How many terms go into each result of a loop nest."""
+    """The depth of a reduction: how many terms go into each of its results."""
     return math.prod(shape[axis] for axis in reduced)
 
 
 def apply(op: str, *args: Any) -> Apply:
-    """`op` on expressions, and on numbers, which take the dtype of the last expression."""
+    """Build `op(*args)`. A plain number takes the dtype of the last expression among them."""
     dtype = [x for x in args if isinstance(x, Expr)][-1].dtype
     operands = tuple(x if isinstance(x, Expr) else Constant(x, dtype) for x in args)
     return Apply(op, operands, bool_ if op in _COMPARISONS else dtype)
@@ -128,8 +146,8 @@ def accesses(*exprs: Expr | None) -> Iterator[Access]:
                 stack += reversed(expr.args)
 
 
-def moved(expr: Expr, move: Callable[[Shape], tuple[Shape, int]]) -> Any:
-    """The expression over other axes. `move` turns strides into new ones and an extra offset."""
+def restrided(expr: Expr, restride: Restride) -> Any:
+    """Rewrite an expression for another loop nest, by changing the strides of its accesses."""
     done: dict[int, Expr] = {}
 
     def visit(expr: Expr) -> Expr:
@@ -138,7 +156,7 @@ def moved(expr: Expr, move: Callable[[Shape], tuple[Shape, int]]) -> Any:
             if isinstance(expr, Apply):
                 new = replace(expr, args=tuple(map(visit, expr.args)))
             elif isinstance(expr, Access):
-                strides, extra = move(expr.strides)
+                strides, extra = restride(expr.strides)
                 shift = None if expr.shift is None else visit(expr.shift)
                 new = replace(expr, strides=strides, offset=expr.offset + extra, shift=shift)
             done[id(expr)] = new
@@ -148,35 +166,45 @@ def moved(expr: Expr, move: Callable[[Shape], tuple[Shape, int]]) -> Any:
 
 
 def viewed(expr: Expr, shape: Shape, view: Callable[[Array], Array]) -> Any:
-    """The expression seen through a NumPy view. NumPy works out the strides, on a dummy array."""
+    """Apply a view, such as a slice or a reshape, to an expression of this shape.
 
-    def move(strides: Shape) -> tuple[Shape, int]:
+    NumPy works out the new strides, on a dummy array.
+    """
+
+    def restride(strides: Shape) -> tuple[Shape, int]:
         before = np.lib.stride_tricks.as_strided(np.zeros(1, np.int8), shape, strides)
         after = view(before)
         strides = tuple(stride * (n > 1) for n, stride in zip(after.shape, after.strides))
         return strides, after.ctypes.data - before.ctypes.data
 
-    return moved(expr, move)
+    return restrided(expr, restride)
 
 
-def spread(expr: Expr, axes: list[int | None]) -> Any:
-    """The expression over new axes, each of which is an old one or, for None, is not looked at."""
-    return moved(expr, lambda old: (tuple(0 if i is None else old[i] for i in axes), 0))
+def with_axes(expr: Expr, axes: list[int | None]) -> Any:
+    """Transpose or broadcast an expression.
+
+    New axis i is the old axis `axes[i]`. Where that is None, the expression is constant along it.
+    """
+    return restrided(expr, lambda old: (tuple(0 if i is None else old[i] for i in axes), 0))
 
 
 @dataclass(eq=False)
 class Stage:
-    """`target = expr` at every point of `shape`, combined by `reduce` over the axes `reduced`."""
+    """A loop nest that does `target = expr` at every point of `shape`.
+
+    In a reduction, the values along the axes `reduced` are first combined by `reduce`. A stage that
+    has a `tile` is either a product (a sum of `a * b`) or the copy that packs an operand for one.
+    """
 
     shape: Shape
     target: Access
     expr: Expr
-    vector: int | None = None  # the axis that runs across the lanes
+    vector: int | None = None  # the axis that runs across the vector lanes
     reduce: str = ""  # "add", "maximum" or "minimum"
     reduced: Axes = ()
     adds: bool = False  # whether it is `target += expr`
     colliding: Axes = ()  # axes along which the same target may come up again
-    tile: dict[int, int] = field(default_factory=dict)  # extents of a product's or a pack's tile
+    tile: dict[int, int] = field(default_factory=dict)  # axis -> the tile's extent along it
     check: bool = False  # whether the program stops if this stores True
 
     @property
@@ -187,12 +215,17 @@ class Stage:
     def is_product(self) -> bool:
         return bool(self.reduce and self.tile)
 
+    def restrided(self, shape: Shape, vector: int | None, restride: Restride) -> "Stage":
+        """The same work in a loop nest of another shape."""
+        target, expr = restrided(self.target, restride), restrided(self.expr, restride)
+        return replace(self, shape=shape, target=target, expr=expr, vector=vector)
+
 
 @dataclass(eq=False)
-class Call:
-    """A node that has no kernel, and is left to NumPy. Its arrays are dense scratch buffers."""
+class NumpyCall:
+    """A stage for an operation that has no native code: NumPy runs it, on C-ordered buffers."""
 
     node: Traced
     target: Access
     reads: list[Access]
-    check = True
+    check = True  # NumPy may raise, so it too must run before any input is overwritten

@@ -20,24 +20,29 @@ from ...autograd.dtypes import DType, bool_
 from ...trace import Traced
 from . import maths
 from .indexing import indexed
-from .ir import Access, Buffer, Call, Expr, Machine, Stage, accesses, depth_of, spread, viewed
-from .layout import convolved, dense, wanted_axes
-from .products import best_plan, packed
-from .stages import Stages
+from .ir import Access, Buffer, Expr, Machine, NumpyCall, Stage, accesses, viewed, with_axes
+from .layout import convolved_images, dense, preferred_axes
+from .products import best_plan, packed, split_axes
+from .stages import StageBuilder
 
 FAILED = 0  # the slot of the byte that a failed check sets
 _REDUCTIONS = {arrays.total: "add", np.max: "maximum", np.min: "minimum"}
-_CHEAP, _LONGEST = 2, 60  # chains of operations: worth repeating, and the most in one expression
-_SHORTEST_SUM = 1024  # a long product is split into partial sums no shorter than this
+_CHEAP_CHAIN = 2  # operations; so few cost less to repeat for each user than to store and load
+_LONGEST_CHAIN = 60  # operations; a longer one is stored, since expressions are walked recursively
 
 
-class Lowering(Stages):
-    """`stages` computes `outputs`, as C-ordered buffers, from the buffers `inputs`."""
+class Lowering(StageBuilder):
+    """Turns the nodes of a graph into `stages`, which compute the buffers `outputs` from `inputs`.
+
+    Inputs and outputs are in C order. Each traced function has a handler, listed in `_HANDLERS`.
+    It takes the node and the call's arguments, and returns the node's expression, or NotImplemented
+    to leave the call to NumPy.
+    """
 
     def __init__(
         self, nodes: Sequence[Traced], outputs: Sequence[Traced], machine: Machine
     ) -> None:
-        super().__init__(machine, wanted_axes(nodes, outputs, machine), convolved(nodes))
+        super().__init__(machine, preferred_axes(nodes, outputs, machine), convolved_images(nodes))
         self.users = collections.defaultdict(list)
         for node in nodes:
             for x in {x.number: x for x in node.inputs}.values():
@@ -45,16 +50,17 @@ class Lowering(Stages):
         self.inputs: list[Buffer] = []
         targets = [dense(node.shape, node.dtype) for node in outputs]
         self.outputs = [target.buffer for target in targets]
-        self.homes = {node.number: target for node, target in zip(outputs, targets)}
+        self.output_targets = {node.number: target for node, target in zip(outputs, targets)}
         for node in nodes:
             self.exprs[node.number] = self.lower(node)
             if node.function is not None and self.worth_storing(node):
-                self.stored(node, again=node.number in self.homes)
+                self.stored(node, force=node.number in self.output_targets)
         for node, target in zip(outputs, targets):
             if self.exprs[node.number] is not target:
-                self.stage(node.shape, self.exprs[node.number], target)
+                self.add_stage(node.shape, self.exprs[node.number], target)
 
     def lower(self, node: Traced) -> Expr | None:
+        """The node's expression. Any stages that it needs are added."""
         if node.function is None:
             access = dense(node.shape, node.dtype)
             self.inputs.append(access.buffer)
@@ -65,17 +71,18 @@ class Lowering(Stages):
         return self.left_to_numpy(node) if expr is NotImplemented else expr
 
     def worth_storing(self, node: Traced) -> bool:
+        """Whether to store the node now, rather than compute it inside each of its users."""
         expr, users = self.exprs[node.number], self.users[node.number]
-        if expr is None or isinstance(expr, Access | _Product):
+        if expr is None or isinstance(expr, Access | _PendingProduct):
             return False
-        if node.number in self.homes or expr.cost > _LONGEST:
+        if node.number in self.output_targets or expr.cost > _LONGEST_CHAIN:
             return True
-        large = sum(x.span(node.shape) == node.size for x in accesses(expr))
-        return len(users) > 1 and (expr.cost > _CHEAP or large > 1)
+        full_reads = sum(x.span(node.shape) == node.size for x in accesses(expr))
+        return len(users) > 1 and (expr.cost > _CHEAP_CHAIN or full_reads > 1)
 
     def left_to_numpy(self, node: Traced) -> Access:
         target = dense(node.shape, node.dtype)
-        self.stages.append(Call(node, target, [self.copied(x) for x in node.inputs]))
+        self.stages.append(NumpyCall(node, target, [self.copied(x) for x in node.inputs]))
         return target
 
     # Elementwise operations and views
@@ -86,22 +93,22 @@ class Lowering(Stages):
         if function is np.power and type(args[1]) is not Traced:
             return maths.fixed_power(self.exprs[args[0].number], args[1])
         name = getattr(function, "__name__", "")
-        ours = function in (getattr(np, name, None), getattr(arrays, name, None))
-        if not ours or len(dtypes) != 1:
+        known = function in (getattr(np, name, None), getattr(arrays, name, None))
+        if not known or len(dtypes) != 1:
             return NotImplemented
         build = maths.ELEMENTWISE[dtypes.pop().kind].get(name)
         if build is None or name in maths.LIBRARY.keys() - self.machine.library:
             return NotImplemented
-        return build(*(self.stretched(x, node.shape) for x in args))
+        return build(*(self.broadcasted(x, node.shape) for x in args))
 
     def astype(self, node: Traced, x: Traced, dtype: DType) -> Any:
         return self.exprs[x.number].astype(dtype)
 
     def broadcast(self, node: Traced, x: Traced, shape: Shape) -> Any:
-        return self.stretched(x, shape)
+        return self.broadcasted(x, shape)
 
     def transpose(self, node: Traced, x: Traced, axes: Axes) -> Any:
-        return spread(self.exprs[x.number], list(axes))
+        return with_axes(self.exprs[x.number], list(axes))
 
     def reshape(self, node: Traced, x: Traced, shape: Shape) -> Any:
         view = operator.methodcaller("reshape", shape, copy=False)
@@ -111,16 +118,15 @@ class Lowering(Stages):
             return viewed(self.copied(x), x.shape, view)
 
     def unfold(self, node: Traced, x: Traced, *, window: Window) -> Any:
-        inner, expr = self.wanted.get(x.number), self.exprs[x.number]
-        misplaced = inner is not None and not (
-            isinstance(expr, Access) and expr.strides[inner] == 1
-        )
-        return _windows(self.stored(x, misplaced, inner), node.shape, window)
+        """Windows are a strided view of the stored images, so they are never copied out."""
+        inner, expr = self.preferred.get(x.number), self.exprs[x.number]
+        laid_out = inner is None or (isinstance(expr, Access) and expr.strides[inner] == 1)
+        return _windows(self.stored(x, force=not laid_out, inner=inner), node.shape, window)
 
     # Reading and writing by index
 
     def indexed(self, source: Access, shape: Shape, index: Index) -> Access:
-        return indexed(source, shape, index, self.stretched)
+        return indexed(source, shape, index, self.broadcasted)
 
     def gather(self, node: Traced, x: Traced, *, index: Index) -> Any:
         if not is_basic(index):
@@ -131,8 +137,8 @@ class Lowering(Stages):
     def inner_of_piece(self, node: Traced, piece: Traced) -> int | None:
         """The innermost axis for a node that is put together from pieces."""
         if piece.ndim != node.ndim:
-            return self.wanted.get(node.number)
-        return self.wanted.get(node.number, self.inner_axis(piece, self.exprs[piece.number]))
+            return self.preferred.get(node.number)
+        return self.preferred.get(node.number, self.inner_axis(piece, self.exprs[piece.number]))
 
     def scatter_add(
         self, node: Traced, *pieces: Traced, indices: Sequence[Index], shape: Shape
@@ -142,37 +148,39 @@ class Lowering(Stages):
         for piece, index in zip(pieces, indices):
             part, expr = self.indexed(target, shape, index), self.exprs[piece.number]
             colliding = tuple(axis for axis, stride in enumerate(part.strides) if not stride)
-            self.stage(piece.shape, expr, part, colliding=colliding, adds=accumulated)
+            self.add_stage(piece.shape, expr, part, colliding=colliding, adds=accumulated)
         return target
 
     def assign(self, node: Traced, x: Traced, values: Traced, *, index: Index) -> Any:
         if not is_basic(index):
             return NotImplemented
         target = self.target_for(node, self.inner_of_piece(node, x))
-        self.stage(x.shape, self.exprs[x.number], target)
-        self.stage(values.shape, self.exprs[values.number], self.indexed(target, x.shape, index))
+        self.add_stage(x.shape, self.exprs[x.number], target)
+        part = self.indexed(target, x.shape, index)
+        self.add_stage(values.shape, self.exprs[values.number], part)
         return target
 
     def concatenate(self, node: Traced, pieces: Sequence[Traced], axis: int) -> Any:
         target, start = self.target_for(node, self.inner_of_piece(node, pieces[0])), 0
         for piece in pieces:
             index = (*[slice(None)] * axis, slice(start, start := start + piece.shape[axis]))
-            self.stage(
-                piece.shape, self.exprs[piece.number], self.indexed(target, node.shape, index)
-            )
+            part = self.indexed(target, node.shape, index)
+            self.add_stage(piece.shape, self.exprs[piece.number], part)
         return target
 
     def fold(self, node: Traced, x: Traced, *, window: Window, shape: Shape) -> Any:
+        """Add windows back into images. A product that makes the windows writes there directly."""
         expr = self.exprs[x.number]
         overlapping = any(d * (k - 1) >= s for k, s, d in zip(*window))
-        product = expr if isinstance(expr, _Product) else None
+        product = expr if isinstance(expr, _PendingProduct) else None
         vector = product.stage.vector if product else self.inner_axis(x, expr)
+        # The windows' axes are (batch, channels), as in the images, and then four of position.
         target = self.zeros(node, vector if vector in (0, 1) else 3, overlapping)
         windows, colliding = _windows(target, x.shape, window), (2, 3, 4, 5) * overlapping
         if product:
             product.store(self, windows, colliding=colliding, adds=overlapping)
         else:
-            self.stage(x.shape, expr, windows, colliding=colliding, adds=overlapping)
+            self.add_stage(x.shape, expr, windows, colliding=colliding, adds=overlapping)
         return target
 
     # Reductions
@@ -180,16 +188,18 @@ class Lowering(Stages):
     def reduce(self, node: Traced, x: Traced, *, axis: Axes, keepdims: bool) -> Any:
         expr, kept = self.exprs[x.number], [i for i in range(x.ndim) if keepdims or i not in axis]
         if x.size == node.size:
-            return spread(expr, list(kept))
+            return with_axes(expr, list(kept))
         return self.reduction(node, x.shape, expr, axis, kept, _REDUCTIONS[node.function])
 
     def require(self, node: Traced, valid: Traced, values: Traced, **options: Any) -> None:
+        """A check: a stage that sets the failure byte if any element is not valid."""
         failed = Access(Buffer(1, bool_, FAILED), (0,) * valid.ndim)
         axes = tuple(range(valid.ndim))
-        wrong = self.exprs[valid.number] == 0
-        self.stage(valid.shape, wrong, failed, reduce="maximum", reduced=axes, check=True)
+        invalid = self.exprs[valid.number] == 0
+        self.add_stage(valid.shape, invalid, failed, reduce="maximum", reduced=axes, check=True)
 
     def contract(self, node: Traced, a: Traced, b: Traced, *, spec: str) -> Any:
+        """A product. Its loop nest has the result's axes, and then the summed ones."""
         if node.dtype.kind != "f":
             return NotImplemented
         left, right, out = letters(spec)
@@ -197,12 +207,12 @@ class Lowering(Stages):
         names = out + "".join(c for c in left if c not in out)
         shape, reduced = tuple(size[c] for c in names), tuple(range(len(out), len(names)))
         operands = [
-            spread(self.stored(x), [term.index(c) if c in term else None for c in names])
+            with_axes(self.stored(x), [term.index(c) if c in term else None for c in names])
             for x, term in ((a, left), (b, right))
         ]
         if math.prod(shape) == node.size:  # nothing is summed
-            return spread(operands[0] * operands[1], list(range(len(out))))
-        plan = best_plan(shape, reduced, operands, self.wanted.get(node.number), self.machine)
+            return with_axes(operands[0] * operands[1], list(range(len(out))))
+        plan = best_plan(shape, reduced, operands, self.preferred.get(node.number), self.machine)
         for i, axis in plan.packs.items():
             if operands[i].strides[axis]:
                 operands[i], copy = packed(operands[i], shape, reduced, axis, plan.tile[axis])
@@ -210,56 +220,43 @@ class Lowering(Stages):
         if plan.vector not in reduced and shape[plan.vector] % self.machine.lanes(node.dtype):
             for x in operands:  # reading a part of a vector would take a register from the tile
                 x.buffer.padded |= x.strides[plan.vector] == 1
+        # The first operand only holds the place of the target, which `store` gives later.
         first, terms = operands[0], operands[0] * operands[1]
-        product = _Product(Stage(shape, first, terms, plan.vector, "add", reduced, tile=plan.tile))
-        users = self.users[node.number]
-        if [x.function for x in users] == [arrays.fold] and node.number not in self.homes:
+        stage = Stage(shape, first, terms, plan.vector, "add", reduced, tile=plan.tile)
+        product, users = _PendingProduct(stage), self.users[node.number]
+        if [x.function for x in users] == [arrays.fold] and node.number not in self.output_targets:
             return product
-        if outer := _outer_sums(shape, reduced, plan.vector):
-            return self.summed_in_parts(node, product.stage, outer)
+        if outer := split_axes(shape, reduced, plan.vector):
+            return self.summed_in_parts(node, stage, outer)
         target = self.target_for(node, None if plan.vector in reduced else plan.vector)
         product.store(self, target)
         return target
 
     def summed_in_parts(self, node: Traced, product: Stage, outer: Axes) -> Access:
-        """One product for each place along the axes `outer`, and then their sum."""
+        """Split a long product: store a partial sum for each index of `outer`, then add them."""
         order = [*outer, *range(node.ndim)]
-        space = tuple(product.shape[axis] for axis in order)
-        parts = dense(space, node.dtype)
-        places = [order.index(i) if i in order else None for i in range(len(product.shape))]
+        parts_shape = tuple(product.shape[axis] for axis in order)
+        parts = dense(parts_shape, node.dtype)
+        new_axes = [order.index(i) if i in order else None for i in range(len(product.shape))]
         rest = tuple(axis for axis in product.reduced if axis not in outer)
-        self.stages.append(replace(product, target=spread(parts, places), reduced=rest))
+        self.stages.append(replace(product, target=with_axes(parts, new_axes), reduced=rest))
         kept = list(range(len(outer), len(order)))
-        return self.reduction(node, space, parts, tuple(range(len(outer))), kept, "add")
+        return self.reduction(node, parts_shape, parts, tuple(range(len(outer))), kept, "add")
 
 
-class _Product(Expr):
-    """A planned contraction that has no target yet, so that `fold` can give it one."""
+class _PendingProduct(Expr):
+    """A product that is planned but has no target yet, so that `fold` can give it one."""
 
     def __init__(self, stage: Stage) -> None:
         self.stage, self.dtype = stage, stage.expr.dtype
 
-    def store(self, lowering: Lowering, target: Access, **more: Any) -> None:
-        places = [*range(len(target.strides)), *[None] * len(self.stage.reduced)]
-        lowering.stages.append(replace(self.stage, target=spread(target, places), **more))
-
-
-def _outer_sums(shape: Shape, reduced: Axes, vector: int) -> Axes:
-    """The summed axes to leave for a second stage, so that the first works within the cache."""
-    outer: list[int] = []
-    depth = depth_of(shape, reduced)
-    for axis in reduced:
-        if (
-            vector in reduced
-            and axis != vector
-            and depth >= _SHORTEST_SUM * shape[axis] > _SHORTEST_SUM
-        ):
-            outer.append(axis)
-            depth //= shape[axis]
-    return tuple(outer)
+    def store(self, lowering: Lowering, target: Access, **options: Any) -> None:
+        new_axes = [*range(len(target.strides)), *[None] * len(self.stage.reduced)]
+        lowering.stages.append(replace(self.stage, target=with_axes(target, new_axes), **options))
 
 
 def _windows(images: Access, shape: Shape, window: Window) -> Access:
+    """The access to the sliding windows of stored images. `shape` is that of the windows."""
     strides = window.strides(images.strides)
     return replace(images, strides=tuple(stride * (n > 1) for n, stride in zip(shape, strides)))
 

@@ -1,4 +1,7 @@
-"""Functions that processors lack, in terms of those that they have, so that they vectorise."""
+"""The elementwise functions that have native code, each as a builder of expressions.
+
+Those that processors lack, such as exp and log, are made of arithmetic, so that they vectorise.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,9 +14,11 @@ from .ir import COMPOSITES, Apply, apply
 
 X = Any  # an Expr, which NumPy's functions accept
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06  # the first has few bits
+_SATURATED = 40  # beyond ±this, the smaller of exp(x) and 1 is lost in rounding their difference
 
 
 def _polynomial(x: X, coefficients: Sequence[float]) -> X:
+    """Horner's rule. The constant term comes first."""
     result: X = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):
         result = apply("fma", x, result, coefficient)
@@ -21,12 +26,16 @@ def _polynomial(x: X, coefficients: Sequence[float]) -> X:
 
 
 def _two_to(k: X, like: X) -> X:
+    """2ᵏ in the dtype of `like`, made by writing the integer k into a float's exponent."""
     info = np.finfo(like.dtype)
     return ((k + (info.maxexp - 1)) << info.nmant).view(like.dtype)
 
 
 def _reduced_exp(x: X, lowest: float) -> tuple[X, X, X]:
-    """exp(x) as (1 + p) · s · t. The power of two comes in halves, so that each is a float."""
+    """Range reduction: p, s and t such that exp(x) = (1 + p) · s · t, with p small.
+
+    s · t is a power of two, in halves so that neither overflows. x is clamped from `lowest` up.
+    """
     info, integer = np.finfo(x.dtype), f"i{x.dtype.itemsize}"
     x = np.minimum(np.maximum(x, lowest), (info.maxexp + 1) * math.log(2))
     magic = 1.5 * 2.0**info.nmant  # adding it rounds to an integer, which lands in the low bits
@@ -45,19 +54,19 @@ def exp(x: X) -> X:
 
 
 def expm1(x: X) -> X:
-    p, s, t = _reduced_exp(x, -40)
+    p, s, t = _reduced_exp(x, -_SATURATED)
     scale = s * t
     result: X = apply("fma", p, scale, scale - 1)
-    return np.where(x > 40, (p + 1) * s * t, result)
+    return np.where(x > _SATURATED, (p + 1) * s * t, result)
 
 
 def tanh(x: X) -> X:
-    grown = expm1(2 * np.minimum(x, 20))
+    grown = expm1(2 * np.minimum(x, _SATURATED / 2))
     return grown / (grown + 2)
 
 
 def log(x: X) -> X:
-    """x = m · 2ᵏ with m near 1, and log m = 2 artanh((m − 1) / (m + 1))."""
+    """The logarithm. With x = m · 2ᵏ and m near 1, log m = 2 artanh((m − 1) / (m + 1))."""
     info, integer = np.finfo(x.dtype), f"i{x.dtype.itemsize}"
     subnormal = x < info.tiny
     bits: X = np.where(subnormal, x * 2.0**64, x).view(integer)
@@ -72,12 +81,13 @@ def log(x: X) -> X:
 
 
 def log1p(x: X) -> X:
-    """Kahan's way: the rounding of 1 + x cancels between the logarithm and the divisor."""
+    """log(1 + x), by Kahan's formula: the rounding of 1 + x cancels in the quotient."""
     u = x + 1
     return np.where((u == 1) | (u == math.inf), x, log(u) * (x / (u - 1)))
 
 
 def fixed_power(x: X, exponent: float) -> X:
+    """x to a constant power, whole or ±0.5, by multiplying or by a square root."""
     if exponent == -0.5:  # unlike sqrt, pow ignores the sign of a zero or an infinity
         x = np.where((x == 0) | (x == -math.inf), np.abs(x), x)
     if exponent < 0:

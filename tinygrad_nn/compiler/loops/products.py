@@ -1,7 +1,11 @@
-"""Plans a contraction: its vector axis, its register tile, and which operands to repack.
+"""Plans a product: its vector axis, its register tile, and which operands to pack.
 
-With the vector axis among the outputs, a tile is rows of broadcast numbers times a few vectors,
-as in BLAS. With it among the summed axes, a tile is a grid of dot products.
+A tile is the block of results that stays in registers while the sum runs. With the vector axis
+among the result's axes, it is an outer product of some rows' numbers and a few vectors, as in BLAS.
+With it among the summed axes, it is a grid of dot products. To pack an operand is to copy it into
+panels, each one tile wide, in the order in which they are read.
+
+Every plan gets an estimate of its cycles, and the cheapest wins.
 """
 
 import itertools
@@ -11,152 +15,207 @@ from typing import NamedTuple
 
 from ...arrays import Axes, Shape
 from .ir import Access, Buffer, Machine, Stage, depth_of
-from .layout import filled, varies
+from .layout import lane_usage, varies
 
-_MOST_PACKED = 1 << 20  # elements by which packing may exceed its source, as windows do
+_NO_AXIS = -1  # stands for a side of the tile where an operand has no axis of its own
+
+# The plans to try
+_MOST_ROWS = 12  # of an outer product: each row needs an address in a general register
+_ROW_VECTORS = (1, 2, 3, 4, 8)  # its widths; the widest keeps a core busy with only a row or two
+_MOST_DOTS = 6  # along a side of a grid of dot products: 32 registers hold about 6 by 4
+_SHORTEST_SUM = 1024  # terms; a shorter partial sum would not repay storing it and adding it up
+
+# The core
+_ISSUE_WIDTH = 2  # it starts this many multiply-adds, and this many loads, in a cycle
+_IN_FLIGHT = 10  # independent multiply-adds that it needs, to hide their latency
+_L1_DEPTH = 2048  # terms; a longer sum pushes a tile's operands out of the L1 cache
+_L2_ELEMENTS = 1 << 16  # an operand with more does not stay in the L2 cache
+
+# Costs, in cycles
+_LOAD_CYCLES = 1 / 8  # for each load, even beside arithmetic, so that squarer tiles win
+_FETCH_CYCLES = 1.2  # for each vector that comes from beyond the L1 cache
+_COPY_CYCLES, _TRANSPOSE_CYCLES = 1 / 4, 1.2  # to pack an element: in vectors, or one at a time
+_GATHER_CYCLES = 1 / 4  # for each term, when vectors are loaded lane by lane
+_LANE_SUM_CYCLES = 5  # for each dot product, to add up its lanes
+_RELAYOUT_CYCLES = 3  # for each result that its reader would like in another layout
+
+# Costs, as factors
+_DEEP_SLOWDOWN = 1.3  # of outer products that are deeper than _L1_DEPTH
+_DOT_SLOWDOWN = 1.05  # of dot products, so that outer products win a near tie
+_UNCACHED_SLOWDOWN = 1.25  # of dot products, instead, if neither operand stays in the L2 cache
+
+# When to pack
+_MOST_PACKED = 1 << 20  # elements that a copy may add to its source, as overlapping windows do
+_SMALL_OPERAND = 4096  # elements; so few stay in the L1 cache however they lie
+_LEAST_REUSE = 64  # uses of each element that repay copying it
+_SHORT_AXIS = 32  # steps; fewer touch too few cache lines for their stride to matter
+_LONG_SUM = 128  # terms; more, if far apart, touch more lines and pages than stay cached
+_WIDE_STEP = 256  # bytes; a long sum with wider steps outruns the prefetcher
+_ALIASING_STEP = 1024  # bytes; multiples of it crowd into a few cache sets, even in a short sum
+_PAGE_STEP = 128  # elements; steps this wide reach a new page every few terms
 
 
-class Plan(NamedTuple):
+class ProductPlan(NamedTuple):
+    """One way to compute a product, and its estimated time."""
+
     cycles: float
-    vector: int
-    tile: dict[int, int]
-    packs: dict[int, int]  # which operand -> the axis along which it is cut into panels
-
-
-def _pieces(size: int, extent: int) -> list[tuple[int, int]]:
-    """(how many, how long) for the whole tiles and the last."""
-    return [(size // extent, extent), (size % extent > 0, size % extent)]
-
-
-def _tile_cycles(shape: Shape, first: tuple[int, int, int], second: tuple[int, int, int]) -> float:
-    """Cycles for one step of the sum, over a plane of (axis, extent, elements a register) pairs.
-
-    A core does two multiply-adds and two loads a cycle, and needs about ten in flight.
-    """
-    total = 0.0
-    pieces = [
-        _pieces(shape[axis] if axis >= 0 else 1, extent) for axis, extent, _ in (first, second)
-    ]
-    for (i, rows), (j, columns) in itertools.product(*pieces):
-        rows, columns = math.ceil(rows / first[2]), math.ceil(columns / second[2])
-        total += i * j * (max(rows * columns, rows + columns, 10) / 2 + (rows + columns) / 8)
-    return total
-
-
-def _plans(
-    shape: Shape, reduced: Axes, operands: list[Access], wanted: int | None, machine: Machine
-) -> Iterator[Plan]:
-    lanes, points = machine.lanes(operands[0].dtype), math.prod(shape)
-    depth = depth_of(shape, reduced)
-    own = [
-        [a for a in range(len(shape)) if a not in reduced and x.strides[a] and not y.strides[a]]
-        or [-1]
-        for x, y in (operands, operands[::-1])
-    ]
-
-    def size(axis: int) -> int:
-        return shape[axis] if axis >= 0 else 1
-
-    def reading(x: Access, axis: int, reuse: int) -> tuple[float, bool]:
-        """The extra cycles to read x along an axis, and whether to pack it first."""
-        span = x.span(shape)
-        if x.strides[axis] in (0, 1):
-            steps = [abs(x.strides[a]) * x.dtype.itemsize for a in reduced if shape[a] >= 32]
-            apart = any(step > 256 and (depth > 128 or step % 1024 == 0) for step in steps)
-            worth = apart and reuse >= 64 and 4096 < span <= x.buffer.size and axis not in reduced
-            return (span / 4, True) if worth else (0, False)
-        return (span * 1.2, True) if span <= x.buffer.size + _MOST_PACKED else (points / 4, False)
-
-    for vector in (axis for axis, n in enumerate(shape) if n > 1):
-        extra = [reading(x, vector, points // x.span(shape)) for x in operands]
-        packs = {i: vector for i, (_, packed) in enumerate(extra) if packed}
-        cycles = sum(cycles for cycles, _ in extra)
-        if vector in reduced:
-            for tile, work in _dot_tiles(shape, reduced, operands, own, vector, machine):
-                yield Plan(cycles + work + points / depth * 5, vector, tile, packs)
-            continue
-        cycles += 0 if wanted in (None, vector) else points / depth * 3
-        scalars = [i for i, x in enumerate(operands) if not x.strides[vector]]
-        for row, vectors in itertools.product(
-            own[scalars[0]] if scalars else [-1], (1, 2, 3, 4, 8)
-        ):
-            for rows in range(1, min(size(row), 12, (machine.registers - 1) // vectors - 1) + 1):
-                plane = _tile_cycles(shape, (row, rows, 1), (vector, vectors * lanes, lanes))
-                work = plane * points / size(row) / shape[vector] * (1.3 if depth > 2048 else 1)
-                more = {
-                    i: row
-                    for i in scalars
-                    if row >= 0 and _strays(operands[i], shape, reduced, vector)
-                }
-                yield Plan(
-                    cycles + work, vector, {row: rows, vector: vectors * lanes}, packs | more
-                )
-
-
-def _dot_tiles(
-    shape: Shape,
-    reduced: Axes,
-    operands: list[Access],
-    own: list[list[int]],
-    vector: int,
-    machine: Machine,
-) -> Iterator[tuple[dict[int, int], float]]:
-    """Grids of dot products along `vector`, each with the cycles that it takes."""
-    lanes = machine.lanes(operands[0].dtype)
-    steps = math.prod(shape) / lanes / filled(shape[vector], lanes)
-    long = depth_of(shape, reduced) > 2048  # so that no row stays in the L1 cache
-    far = len(reduced) == 1 and min(x.span(shape) for x in operands) > 1 << 16
-    for axes, counts in itertools.product(
-        itertools.product(*own), itertools.product(range(1, 7), repeat=2)
-    ):
-        if math.prod(counts) + min(counts) >= machine.registers:
-            continue
-        sizes = [shape[axis] if axis >= 0 else 1 for axis in axes]
-        cycles = _tile_cycles(shape, (axes[0], counts[0], 1), (axes[1], counts[1], 1))
-        # Neighbouring windows overlap, so together they fetch only one row.
-        fetched = sum(
-            1 if x.strides[axis] in [x.strides[other] for other in reduced] else count
-            for x, axis, count in zip(operands, axes, counts)
-        )
-        fetching = (
-            1.2 * fetched * math.prod(math.ceil(n / count) for n, count in zip(sizes, counts))
-        )
-        cycles = max(cycles, fetching * long) * (1.25 if far else 1.05)
-        yield {**dict(zip(axes, counts)), vector: lanes}, cycles * steps / math.prod(sizes)
-
-
-def _strays(x: Access, shape: Shape, reduced: Axes, vector: int) -> bool:
-    """Whether a long sum, done again for many panels, would touch a new page every few steps."""
-    steps = [abs(x.strides[axis]) for axis in reduced if shape[axis] >= 128]
-    return (
-        bool(steps) and min(steps) >= 128 and shape[vector] >= 64 and x.span(shape) <= x.buffer.size
-    )
+    vector: int  # the axis that runs across the vector lanes
+    tile: dict[int, int]  # axis -> the tile's extent along it
+    packs: dict[int, int]  # which operand to pack -> the axis along which it is cut into panels
 
 
 def best_plan(
-    shape: Shape, reduced: Axes, operands: list[Access], wanted: int | None, machine: Machine
-) -> Plan:
-    """The plan with the fewest estimated cycles."""
-    plan = min(_plans(shape, reduced, operands, wanted, machine), key=lambda plan: plan.cycles)
-    return plan._replace(tile={axis: n for axis, n in plan.tile.items() if axis >= 0})
+    shape: Shape, reduced: Axes, operands: list[Access], preferred: int | None, machine: Machine
+) -> ProductPlan:
+    """The fastest plan for summing the product of two operands over the axes `reduced`.
+
+    `preferred` is the axis that the result's readers would like innermost.
+    """
+    plans = _Planner(shape, reduced, operands, machine).plans(preferred)
+    plan = min(plans, key=lambda plan: plan.cycles)
+    return plan._replace(tile={axis: n for axis, n in plan.tile.items() if axis != _NO_AXIS})
+
+
+class _Planner:
+    """Lists the plans for one product, and estimates their cycles."""
+
+    def __init__(
+        self, shape: Shape, reduced: Axes, operands: list[Access], machine: Machine
+    ) -> None:
+        self.shape = (*shape, 1)  # the 1 is the size of _NO_AXIS
+        self.reduced, self.operands, self.registers = reduced, operands, machine.registers
+        self.lanes = machine.lanes(operands[0].dtype)
+        self.points, self.depth = math.prod(shape), depth_of(shape, reduced)
+        kept = [axis for axis in range(len(shape)) if axis not in reduced]
+        # For each operand, the result's axes that only it has. A tile takes a side from these.
+        self.own_axes = [
+            [axis for axis in kept if x.strides[axis] and not other.strides[axis]] or [_NO_AXIS]
+            for x, other in (operands, operands[::-1])
+        ]
+
+    def plans(self, preferred: int | None) -> Iterator[ProductPlan]:
+        """Every plan: each axis as the vector axis, with each tile that fits the registers."""
+        results = self.points / self.depth
+        for vector in (axis for axis, n in enumerate(self.shape) if n > 1):
+            loads = [self.loading(x, vector) for x in self.operands]
+            packs = {i: vector for i, (_, pack) in enumerate(loads) if pack}
+            cycles = sum(cycles for cycles, _ in loads)
+            if vector in self.reduced:
+                for tile, work in self.dot_tiles(vector):
+                    yield ProductPlan(
+                        cycles + work + results * _LANE_SUM_CYCLES, vector, tile, packs
+                    )
+            else:
+                cycles += 0 if preferred in (None, vector) else results * _RELAYOUT_CYCLES
+                yield from self.outer_product_plans(vector, cycles, packs)
+
+    def loading(self, x: Access, vector: int) -> tuple[float, bool]:
+        """The extra cycles to load x in vectors along an axis, and whether to pack it first."""
+        span = x.span(self.shape)
+        if x.strides[vector] not in (0, 1):
+            pack = span <= x.buffer.size + _MOST_PACKED
+            return span * _TRANSPOSE_CYCLES if pack else self.points * _GATHER_CYCLES, pack
+        # Its vectors load whole. A copy pays only if the sum's steps would miss the cache.
+        axes = [axis for axis in self.reduced if self.shape[axis] >= _SHORT_AXIS]
+        steps = [abs(x.strides[axis]) * x.dtype.itemsize for axis in axes]
+        long = self.depth > _LONG_SUM
+        misses = any(step > _WIDE_STEP and (long or step % _ALIASING_STEP == 0) for step in steps)
+        repays = self.points // span >= _LEAST_REUSE and _SMALL_OPERAND < span <= x.buffer.size
+        pack = misses and repays and vector not in self.reduced
+        return span * _COPY_CYCLES if pack else 0, pack
+
+    def outer_product_plans(
+        self, vector: int, cycles: float, packs: dict[int, int]
+    ) -> Iterator[ProductPlan]:
+        """The plans whose vector axis is one of the result's. Each adds to `cycles` and `packs`."""
+        shape, lanes = self.shape, self.lanes
+        scalars = [i for i, x in enumerate(self.operands) if not x.strides[vector]]
+        paged = [i for i in scalars if self.crosses_pages(self.operands[i], vector)]
+        slowdown = _DEEP_SLOWDOWN if self.depth > _L1_DEPTH else 1
+        row_axes = self.own_axes[scalars[0]] if scalars else [_NO_AXIS]
+        for row, vectors in itertools.product(row_axes, _ROW_VECTORS):
+            all_packs = packs | {i: row for i in paged if row != _NO_AXIS}
+            # Beside the results, the registers hold one row of vectors and one broadcast number.
+            fitting = (self.registers - 1) // vectors - 1
+            for rows in range(1, min(shape[row], _MOST_ROWS, fitting) + 1):
+                step = _step_cycles(shape[row], rows, math.ceil(shape[vector] / lanes), vectors)
+                work = step * self.points / shape[row] / shape[vector] * slowdown
+                tile = {row: rows, vector: vectors * lanes}
+                yield ProductPlan(cycles + work, vector, tile, all_packs)
+
+    def crosses_pages(self, x: Access, vector: int) -> bool:
+        """Whether x, read a number at a time, changes page so often that it is best packed."""
+        steps = [abs(x.strides[axis]) for axis in self.reduced if self.shape[axis] >= _LONG_SUM]
+        repays = self.shape[vector] >= _LEAST_REUSE and x.span(self.shape) <= x.buffer.size
+        return repays and min(steps, default=0) >= _PAGE_STEP
+
+    def dot_tiles(self, vector: int) -> Iterator[tuple[dict[int, int], float]]:
+        """The grids of dot products along a summed axis, each with the cycles that it takes."""
+        shape, reduced = self.shape, self.reduced
+        steps = self.points / self.lanes / lane_usage(shape[vector], self.lanes)
+        uncached = len(reduced) == 1 and min(x.span(shape) for x in self.operands) > _L2_ELEMENTS
+        slowdown = _UNCACHED_SLOWDOWN if uncached else _DOT_SLOWDOWN
+        sides = range(1, _MOST_DOTS + 1)
+        for a, b, rows, columns in itertools.product(*self.own_axes, sides, sides):
+            if rows * columns + min(rows, columns) >= self.registers:
+                continue
+            cycles = _step_cycles(shape[a], rows, shape[b], columns)
+            if self.depth > _L1_DEPTH:
+                # Neighbouring windows overlap, so together they fetch only one row.
+                fetched = sum(
+                    1 if x.strides[axis] in [x.strides[other] for other in reduced] else count
+                    for x, axis, count in zip(self.operands, (a, b), (rows, columns))
+                )
+                tiles = math.ceil(shape[a] / rows) * math.ceil(shape[b] / columns)
+                cycles = max(cycles, _FETCH_CYCLES * fetched * tiles)
+            work = cycles * slowdown * steps / (shape[a] * shape[b])
+            yield {a: rows, b: columns, vector: self.lanes}, work
+
+
+def _step_cycles(height: int, rows: int, width: int, columns: int) -> float:
+    """The cycles to add one term to `height` by `width` registers, in tiles of rows by columns."""
+    return sum(
+        i * j * (max(m * n, m + n, _IN_FLIGHT) / _ISSUE_WIDTH + (m + n) * _LOAD_CYCLES)
+        for (i, m), (j, n) in itertools.product(_cuts(height, rows), _cuts(width, columns))
+    )
+
+
+def _cuts(size: int, extent: int) -> list[tuple[int, int]]:
+    """Cut an axis into tiles: (how many, how long) for the whole ones, and for a short last one."""
+    return [(size // extent, extent), (size % extent > 0, size % extent)]
+
+
+def split_axes(shape: Shape, reduced: Axes, vector: int) -> Axes:
+    """The summed axes at which to split long dot products, so that each part fits the cache."""
+    outer: list[int] = []
+    depth = depth_of(shape, reduced)
+    for axis in reduced:
+        long = shape[axis] > 1 and depth >= _SHORTEST_SUM * shape[axis]
+        if long and vector in reduced and axis != vector:
+            outer.append(axis)
+            depth //= shape[axis]
+    return tuple(outer)
 
 
 def packed(x: Access, shape: Shape, reduced: Axes, axis: int, extent: int) -> tuple[Access, Stage]:
-    """x in the order in which a product's tiles read it, and the stage that copies it so."""
-    used = [a for a in range(len(shape)) if varies(x, a)]
+    """Pack an operand: the access to its copy, and the stage that makes the copy.
+
+    The copy has a panel for each `extent` indices of `axis`, which a tile reads from end to end.
+    """
+    axes = [a for a in range(len(shape)) if varies(x, a)]
     strides, size = [0] * len(shape), 1
     if axis in reduced:  # for dot products, it is enough that the vector axis comes last
-        order = [*(a for a in used if a != axis), axis]
+        order = [*(a for a in axes if a != axis), axis]
     else:
-        order = [*(a for a in used if a != axis and a not in reduced), axis]
-        order += [a for a in used if a in reduced]
+        order = [*(a for a in axes if a != axis and a not in reduced), axis]
+        order += [a for a in axes if a in reduced]
         strides[axis], size = 1, extent
-    jump: tuple[tuple[int, int], ...] = ()
+    panels: tuple[tuple[int, int], ...] = ()
     for a in reversed(order):
         if a == axis and axis not in reduced:
-            jump, size = ((axis, size),), size * math.ceil(shape[a] / extent)
+            panels, size = ((axis, size),), size * math.ceil(shape[a] / extent)
         else:
             strides[a], size = size, size * shape[a]
-    copy = Access(Buffer(size, x.dtype), tuple(strides), jumps=jump)
-    space = tuple(n if a in used else 1 for a, n in enumerate(shape))
-    return copy, Stage(space, copy, x, axis, tile={axis: extent})
+    copy = Access(Buffer(size, x.dtype), tuple(strides), panel_strides=panels)
+    copy_shape = tuple(n if a in axes else 1 for a, n in enumerate(shape))
+    return copy, Stage(copy_shape, copy, x, axis, tile={axis: extent})

@@ -1,4 +1,4 @@
-"""Collects stages, and decides where each node is stored."""
+"""The bookkeeping of lowering: the list of stages so far, and where each node is stored."""
 
 import math
 from typing import Any
@@ -7,85 +7,101 @@ import numpy as np
 
 from ...arrays import Axes, Shape
 from ...trace import Traced
-from .ir import Access, Call, Constant, Expr, Machine, Stage, spread
+from .ir import Access, Constant, Expr, Machine, NumpyCall, Stage, with_axes
 from .layout import dense, vector_axis
 
-_EXACT_SUM = 128  # float32 sums of more numbers than this are kept in float64
+_LONGEST_FLOAT32_SUM = 128  # terms; a longer sum is kept in float64, to limit its rounding error
 
 
-class Stages:
-    """Its dicts are by node number."""
+class StageBuilder:
+    """Collects the stages of a program, and gives buffers to the nodes that must be stored.
 
-    def __init__(self, machine: Machine, wanted: dict[int, int], convolved: set[int]) -> None:
-        self.machine, self.wanted, self.convolved = machine, wanted, convolved
-        self.stages: list[Stage | Call] = []
+    It knows a node by its number. `exprs` has each node's expression, which becomes a plain access
+    once the node is stored. `preferred` and `convolved` are hints for layout, from layout.py.
+    """
+
+    def __init__(self, machine: Machine, preferred: dict[int, int], convolved: set[int]) -> None:
+        self.machine, self.preferred, self.convolved = machine, preferred, convolved
+        self.stages: list[Stage | NumpyCall] = []
         self.exprs: dict[int, Any] = {}
-        self.homes: dict[int, Access] = {}  # the caller's arrays, for outputs not yet stored
+        self.output_targets: dict[int, Access] = {}  # the caller's arrays that are still to write
 
     def target_for(self, node: Traced, inner: int | None) -> Access:
         """Where to store a node: in the caller's array if it is an output."""
-        home = self.homes.pop(node.number, None)
-        return self.scratch_for(node, inner) if home is None else home
+        target = self.output_targets.pop(node.number, None)
+        return self.scratch_for(node, inner) if target is None else target
 
     def scratch_for(self, node: Traced, inner: int | None) -> Access:
+        """A new buffer for a node, with the axis `inner` innermost."""
+        # A convolution's sum steps along axis 1, the channels, so that is the axis to stagger.
         return dense(node.shape, node.dtype, inner, 1 if node.number in self.convolved else None)
 
-    def stage(self, shape: Shape, expr: Expr, target: Access, **more: Any) -> None:
+    def add_stage(self, shape: Shape, expr: Expr, target: Access, **options: Any) -> None:
+        """Add the stage `target = expr`, on its best vector axis. The options are a Stage's."""
         if math.prod(shape):
             lanes = self.machine.lanes(target.dtype)
-            reduced, colliding = more.get("reduced", ()), more.get("colliding", ())
-            barred = colliding if target.shift is not None else ()
-            vector = vector_axis(shape, [expr, target], lanes, None, reduced, barred)
-            self.stages.append(Stage(shape, target, expr, vector, **more))
+            reduced, colliding = options.get("reduced", ()), options.get("colliding", ())
+            excluded = colliding if target.shift is not None else ()
+            vector = vector_axis(shape, [expr, target], lanes, None, reduced, excluded)
+            self.stages.append(Stage(shape, target, expr, vector, **options))
 
     def inner_axis(self, node: Traced, expr: Expr) -> int | None:
-        wanted = self.wanted.get(node.number)
-        return vector_axis(node.shape, [expr], self.machine.lanes(node.dtype), wanted, (), ())
+        """The axis to put innermost when `expr` is stored as the node's value."""
+        preferred = self.preferred.get(node.number)
+        return vector_axis(node.shape, [expr], self.machine.lanes(node.dtype), preferred, (), ())
 
-    def stored(self, node: Traced, again: bool = False, inner: int | None = None) -> Access:
-        """The node as a plain access to memory, storing it if it is not one, or if `again`."""
+    def stored(self, node: Traced, force: bool = False, inner: int | None = None) -> Access:
+        """The node as a plain access to memory. It is stored now if it is not one, or if forced."""
         expr = self.exprs[node.number]
-        if again or not isinstance(expr, Access) or expr.shift is not None:
+        if force or not isinstance(expr, Access) or expr.shift is not None:
             if inner is None:
                 target = self.target_for(node, self.inner_axis(node, expr))
             else:
                 target = self.scratch_for(node, inner)
-            self.stage(node.shape, expr, target)
+            self.add_stage(node.shape, expr, target)
             self.exprs[node.number] = expr = target
         assert isinstance(expr, Access)
         return expr
 
     def copied(self, node: Traced) -> Access:
-        """A copy of the node in C order."""
+        """Copy the node to a new buffer in C order."""
         target = dense(node.shape, node.dtype)
-        self.stage(node.shape, self.exprs[node.number], target)
+        self.add_stage(node.shape, self.exprs[node.number], target)
         return target
 
     def zeros(self, node: Traced, inner: int | None, accumulated: bool) -> Access:
-        """A target that holds 0 wherever the node's stages will not write."""
-        at_home, target = node.number in self.homes, self.target_for(node, inner)
-        if accumulated or at_home:
-            self.stage(node.shape, Constant(0, node.dtype), target)
+        """A target for a node that is written in parts, and is 0 elsewhere.
+
+        Scratch memory needs no clearing at each run, unless the parts are `accumulated` into it.
+        """
+        is_output, target = node.number in self.output_targets, self.target_for(node, inner)
+        if accumulated or is_output:
+            self.add_stage(node.shape, Constant(0, node.dtype), target)
         else:
             target.buffer.zeroed = True
         return target
 
-    def stretched(self, x: Traced, shape: Shape) -> Any:
-        """x broadcast to `shape`. It is stored first, rather than computed for every copy."""
+    def broadcasted(self, x: Traced, shape: Shape) -> Any:
+        """x's expression, broadcast to `shape`. It is stored rather than computed for each copy."""
         expr = self.exprs[x.number]
         if x.size < math.prod(shape) and expr.cost:
             expr = self.stored(x)
         extra = len(shape) - x.ndim
-        return spread(expr, [None] * extra + list(range(x.ndim))) if extra else expr
+        return with_axes(expr, [None] * extra + list(range(x.ndim))) if extra else expr
 
     def reduction(
         self, node: Traced, shape: Shape, expr: Expr, axes: Axes, kept: list[int], how: str
     ) -> Access:
-        wanted = kept[self.wanted[node.number]] if node.number in self.wanted else None
-        vector = vector_axis(shape, [expr], self.machine.lanes(node.dtype), wanted, axes, ())
+        """Add a stage that reduces `expr` over `axes`, and return where it stores the node.
+
+        `kept` lists the axes of `shape` that the node has, and `how` is a Stage's `reduce`.
+        """
+        preferred = kept[self.preferred[node.number]] if node.number in self.preferred else None
+        vector = vector_axis(shape, [expr], self.machine.lanes(node.dtype), preferred, axes, ())
         target = self.target_for(node, None if vector in axes else kept.index(vector or 0))
-        if how == "add" and expr.dtype == np.float32 and math.prod(shape) > _EXACT_SUM * node.size:
+        long = math.prod(shape) > _LONGEST_FLOAT32_SUM * node.size
+        if how == "add" and expr.dtype == np.float32 and long:
             expr = expr.astype(np.float64)
-        places = [kept.index(i) if i in kept else None for i in range(len(shape))]
-        self.stages.append(Stage(shape, spread(target, places), expr, vector, how, axes))
+        new_axes = [kept.index(i) if i in kept else None for i in range(len(shape))]
+        self.stages.append(Stage(shape, with_axes(target, new_axes), expr, vector, how, axes))
         return target

@@ -1,4 +1,8 @@
-"""Arranges a kernel's loops: their order, their tiles, and which of them threads share out."""
+"""Arranges a kernel's loops: their order, their tiles, and which of them run in parallel.
+
+A tile is the block of points that the innermost body handles at once. A task is one iteration of
+the parallel loops, and a chunk is a run of tasks that a thread claims.
+"""
 
 import itertools
 import math
@@ -7,39 +11,59 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ...arrays import Shape
-from .ir import Access, Machine, Stage, accesses, depth_of, moved
+from .ir import Access, Machine, Stage, accesses, depth_of
 
-_L1_BLOCK, _L2_BLOCK = 16 << 10, 256 << 10  # bytes of an operand to keep at hand
-_SHARED_CYCLES, _CHUNK_CYCLES = 20_000, 30_000  # the least work that threads share, and a share
-_BAND = 32  # tiles of rows that pass a block before the next block is taken
-_MOST_CHUNKS = 32
-_MOST_UNROLLED = 5
+# Tiles
+_MOST_UNROLLED = 5  # terms; a sum as short as a convolution's window costs less without a loop
+_LIGHT_CHAIN, _LIGHT_STAGES = 8, 3  # with fewer of both, a reduction gains by two accumulators
+_LARGE_PACK = 1 << 17  # elements; a larger copy does not stay in the cache while it is written
+_PACKED_LINES = 8  # so it writes this many lines of a panel before it goes on to the next
+
+# The order of a product's loops
+_L1_BLOCK, _L2_BLOCK = 16 << 10, 256 << 10  # bytes of an operand to hold, leaving the rest room
+_BAND = 32  # tiles of rows that pass one block before the next, so that they stay cached too
+_LARGE_RESULT = 8  # times its operands; so large a result is best written from end to end
+_PLAIN_READS = 4  # two operands, their product and a bias; more suggest an update of weights
+
+# Threads
+_PARALLEL_CYCLES = 20_000  # less work than this does not repay handing some to another thread
+_CHUNK_CYCLES = 30_000  # work that makes the cost of claiming a chunk negligible
+_MOST_CHUNKS = 32  # enough to balance the threads, and each more costs a claim
+_CHUNK_TASKS = 2  # the fewest tasks to aim for in a chunk, so that chunks come out about even
+_OP_CYCLES = 0.5  # for an operation on a vector, since a core starts two in a cycle
+_UNCACHED = 1 << 20  # elements; a gather from a larger buffer waits for main memory
 
 
 class Loop(NamedTuple):
-    """Runs over the tiles of an axis, `step` at a time. An axis may have two loops."""
+    """A loop over the tiles of an axis.
+
+    A blocked axis has two: one over blocks of `step` tiles, and one within a block.
+    """
 
     axis: int
-    turns: int
+    trips: int
     step: int = 1
 
 
 @dataclass
 class Nest:
+    """A kernel with its loops arranged. From the outside in: `parallel`, `outer` and `sums`."""
+
     stages: list[Stage]
     lanes: int
     tile: list[int]  # the extent, along each axis, of the innermost body
-    shared: list[Loop]  # flattened into the tasks that threads share out
-    outer: list[Loop]
-    sums: list[Loop]
+    parallel: list[Loop]  # flattened into one range of tasks
+    outer: list[Loop]  # over the result's other axes
+    sums: list[Loop]  # over the reduced axes
     chunks: int  # into how many runs the tasks are cut
 
     @property
     def tasks(self) -> int:
-        return math.prod(loop.turns for loop in self.shared)
+        return math.prod(loop.trips for loop in self.parallel)
 
 
 def nest_of(stages: list[Stage], machine: Machine) -> Nest:
+    """Choose the tile and the loops for the stages of one kernel."""
     if not stages[0].tile:
         stages = _coalesced(stages)
     head = stages[0]
@@ -49,21 +73,21 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     lanes = 1 if vector is None else machine.lanes(widest.dtype)
     tile = [head.tile.get(axis, 1) for axis in range(len(shape))]
     if vector is not None and not head.tile:
-        light = head.reduce and head.expr.cost < 8 and len(stages) < 3
+        light = head.reduce and head.expr.cost < _LIGHT_CHAIN and len(stages) < _LIGHT_STAGES
         tile[vector] = lanes * (2 if light and shape[vector] >= 2 * lanes else 1)
 
-    def pace(axis: int) -> float:
-        """How far memory moves along an axis, mostly in the largest arrays."""
+    def distance(axis: int) -> float:
+        """How far a step along an axis moves in memory. The largest arrays count most."""
         return sum(
             math.log1p(abs(x.strides[axis])) * min(x.span(shape), x.buffer.size) for x in touched
         )
 
     axes = sorted(
-        (axis for axis, n in enumerate(shape) if n > 1), key=lambda a: (a == vector, -pace(a))
+        (axis for axis, n in enumerate(shape) if n > 1), key=lambda a: (a == vector, -distance(a))
     )
     if head.tile and not head.reduce and vector in axes:  # packing
-        if len(axes) > 1 and math.prod(shape) > 1 << 17:
-            tile[axes[-2]] = 8  # write several lines to a panel before going on to the next
+        if len(axes) > 1 and math.prod(shape) > _LARGE_PACK:
+            tile[axes[-2]] = _PACKED_LINES
         if tile[vector] < lanes:
             axes.sort(key=lambda axis: axis != vector)  # fill one narrow panel at a time
     summed = [axis for axis in axes if axis in head.reduced]
@@ -72,56 +96,60 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     loops = {axis: Loop(axis, math.ceil(shape[axis] / tile[axis])) for axis in axes}
     outer = [loops[axis] for axis in axes if axis not in head.reduced]
     if head.is_product:
-        # Where the result dwarfs the operands, it is best written from one end to the other.
-        if head.target.span(shape) <= 8 * sum(x.buffer.size for x in head.reads):
+        if head.target.span(shape) <= _LARGE_RESULT * sum(x.buffer.size for x in head.reads):
             outer = _product_order(stages, outer, tile)
     elif vector is not None and head.target.strides[vector] > 1:
-        outer.sort(key=lambda loop: head.target.strides[loop.axis] == 1)  # a line to one thread
-    if head.colliding:
+        # The target's adjacent elements go innermost, so that one thread writes each cache line.
+        outer.sort(key=lambda loop: head.target.strides[loop.axis] == 1)
+    if head.colliding:  # these axes cannot run in parallel, so they go inside
         outer.sort(key=lambda loop: loop.axis in head.colliding)
 
-    each = 0.5 if head.is_product else len(touched) + sum(stage.expr.cost for stage in stages) / 2
-    cycles = math.prod(shape) / lanes * each
-    cycles += sum(x.span(shape) for x in touched if vector is not None and x.strides[vector] > 1)
-    far = any(x.shift is not None and x.buffer.size > 1 << 20 for x in touched)  # from main memory
-    cycles += far * math.prod(shape)
-    chunks = min(2 ** int(math.log2(max(cycles / _CHUNK_CYCLES, 1))), _MOST_CHUNKS)
-    chunks = max(chunks, 2) if cycles > _SHARED_CYCLES else 1
-    shared, outer = _shared_out(outer, head, chunks) if chunks > 1 else ([], outer)
-    nest = Nest(stages, lanes, tile, shared, outer, [loops[axis] for axis in summed], 1)
+    chunks = _chunks(stages, touched, lanes)
+    parallel, outer = _parallelised(outer, head, chunks) if chunks > 1 else ([], outer)
+    nest = Nest(stages, lanes, tile, parallel, outer, [loops[axis] for axis in summed], 1)
     return replace(nest, chunks=max(1, min(chunks, nest.tasks)))
 
 
+def _chunks(stages: list[Stage], touched: list[Access], lanes: int) -> int:
+    """Into how many chunks to cut a kernel's work: a power of two, from its estimated cycles."""
+    head, points = stages[0], math.prod(stages[0].shape)
+    arithmetic = _OP_CYCLES * sum(stage.expr.cost for stage in stages)
+    cycles = points / lanes * (_OP_CYCLES if head.is_product else len(touched) + arithmetic)
+    if head.vector is not None:  # strided vectors are loaded lane by lane
+        cycles += sum(x.span(head.shape) for x in touched if x.strides[head.vector] > 1)
+    if any(x.shift is not None and x.buffer.size > _UNCACHED for x in touched):
+        cycles += points
+    chunks = 1 << int(math.log2(max(cycles / _CHUNK_CYCLES, 2)))
+    return min(chunks, _MOST_CHUNKS) if cycles > _PARALLEL_CYCLES else 1
+
+
 def _coalesced(stages: list[Stage]) -> list[Stage]:
-    """Merge pairs of axes that every access runs through as if they were one."""
+    """Save loops, by merging pairs of axes that every access runs through as if they were one."""
     head = stages[0]
     touched = list(accesses(*(x for stage in stages for x in (stage.target, stage.expr))))
     shape = list(head.shape)
-    for a, b in [*itertools.permutations(range(len(shape)), 2)] * 2:
+    for a, b in [*itertools.permutations(range(len(shape)), 2)] * 2:  # a merge may allow another
         alike = (a in head.reduced) == (b in head.reduced) and not {a, b} & set(head.colliding)
         nested = all(x.strides[a] == x.strides[b] * shape[b] for x in touched)
         if alike and nested and shape[a] > 1 and shape[b] > 1 and a != head.vector:
             shape[a], shape[b] = 1, shape[a] * shape[b]
 
-    def move(strides: Shape) -> tuple[Shape, int]:
+    def restride(strides: Shape) -> tuple[Shape, int]:
         return tuple(stride * (n > 1) for n, stride in zip(shape, strides)), 0
 
-    return [
-        replace(s, shape=tuple(shape), target=moved(s.target, move), expr=moved(s.expr, move))
-        for s in stages
-    ]
+    return [s.restrided(tuple(shape), head.vector, restride) for s in stages]
 
 
 def _product_order(stages: Sequence[Stage], loops: list[Loop], tile: list[int]) -> list[Loop]:
-    """Hold a block of one operand in the cache while the other streams past it."""
+    """Order a product's loops, to hold a block of one operand in cache while the other streams."""
     head = stages[0]
     vector, operands = head.vector, head.reads
     assert vector is not None
 
-    def holding(x: Access) -> tuple[bool, int]:
+    def priority(x: Access) -> tuple[bool, int]:
         return x.strides[vector] != 0, min(x.span(head.shape), x.buffer.size)
 
-    held, streamed = max(operands, key=holding), min(reversed(operands), key=holding)
+    held, streamed = max(operands, key=priority), min(reversed(operands), key=priority)
     outside = [loop for loop in loops if held.strides[loop.axis]]
     inside = [loop for loop in loops if not held.strides[loop.axis]]
     outside.sort(key=lambda loop: not streamed.strides[loop.axis])
@@ -130,32 +158,37 @@ def _product_order(stages: Sequence[Stage], loops: list[Loop], tile: list[int]) 
         return outside + inside
     # An update of weights runs along their rows for as long as it can, and a thread keeps to the
     # same rows as in the forward pass.
-    updating = sum(len(stage.reads) for stage in stages) > 4
+    updates_weights = sum(len(stage.reads) for stage in stages) > _PLAIN_READS
     depth = depth_of(head.shape, head.reduced)
-    fitting = (_L2_BLOCK if updating else _L1_BLOCK) // (depth * tile[vector] * held.dtype.itemsize)
-    blocks, within = _split(panels, fitting)
+    room = _L2_BLOCK if updates_weights else _L1_BLOCK
+    blocks, within = _split(panels, room // (depth * tile[vector] * held.dtype.itemsize))
     outside = [loop for loop in outside if loop is not panels]
-    bands, rows = _split(inside[0], _BAND) if updating and blocks else ([], inside[:1])
+    bands, rows = _split(inside[0], _BAND) if updates_weights and blocks else ([], inside[:1])
     return [*outside, *bands, *blocks, *rows, *inside[1:], *within]
 
 
 def _split(loop: Loop, most: int) -> tuple[list[Loop], list[Loop]]:
-    """A loop over even blocks of at most so many turns, and a loop within one. One may vanish."""
-    step = math.ceil(loop.turns / math.ceil(loop.turns / max(most, 1)))
-    if step in (1, loop.turns):
+    """Block a loop: one loop over even blocks of at most `most` trips, and one within a block.
+
+    Each comes in a list, which is empty if that loop would run only once.
+    """
+    step = math.ceil(loop.trips / math.ceil(loop.trips / max(most, 1)))
+    if step in (1, loop.trips):
         return ([loop], []) if step == 1 else ([], [loop])
-    return [Loop(loop.axis, math.ceil(loop.turns / step), step)], [Loop(loop.axis, step)]
+    return [Loop(loop.axis, math.ceil(loop.trips / step), step)], [Loop(loop.axis, step)]
 
 
-def _shared_out(loops: list[Loop], head: Stage, chunks: int) -> tuple[list[Loop], list[Loop]]:
-    """Split off the outermost loops, until they make enough tasks to balance."""
-    shared: list[Loop] = []
-    while loops and (missing := math.ceil(2 * chunks / math.prod(x.turns for x in shared))) > 1:
-        (axis, turns, _), rest = loops[0], loops[1:]
-        if axis in head.colliding or any(loop.axis == axis for loop in shared):
+def _parallelised(loops: list[Loop], head: Stage, chunks: int) -> tuple[list[Loop], list[Loop]]:
+    """Divide the loops into parallel and serial: outer ones go until there are enough tasks."""
+    parallel: list[Loop] = []
+    tasks = _CHUNK_TASKS * chunks
+    while loops and (missing := math.ceil(tasks / math.prod(x.trips for x in parallel))) > 1:
+        (axis, trips, _), rest = loops[0], loops[1:]
+        if axis in head.colliding or any(loop.axis == axis for loop in parallel):
             break
-        if not rest and turns > 4 * missing:  # leave an inner loop, to spare decoding each task
-            blocks, within = _split(loops[0], turns // (2 * missing))
-            return shared + blocks, within
-        shared, loops = [*shared, loops[0]], rest
-    return shared, loops
+        blocks_wanted = _CHUNK_TASKS * missing
+        if not rest and trips > 2 * blocks_wanted:  # an inner loop spares decoding every task
+            blocks, within = _split(loops[0], trips // blocks_wanted)
+            return parallel + blocks, within
+        parallel, loops = [*parallel, loops[0]], rest
+    return parallel, loops

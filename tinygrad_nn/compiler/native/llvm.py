@@ -1,4 +1,4 @@
-"""The way into LLVM: what the host can do, and turning text into machine code."""
+"""All our use of llvmlite: asking what the processor can do, and compiling IR to machine code."""
 
 import functools
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ import llvmlite.binding as llvm
 
 from ..loops.ir import Machine
 from ..loops.maths import LIBRARY
-from .builder import Function
+from .builder import IRFunction
 
 llvm.check_jit_execution()  # raises where a policy such as SELinux forbids it
 llvm.initialize_native_target()
@@ -24,6 +24,7 @@ if llvm.llvm_version_info < (16,):
 
 
 def _engine(text: str, cpu: str = "", features: str = "") -> Any:
+    """A JIT engine that holds the module with this IR text."""
     module = llvm.parse_assembly(text, _CONTEXT)
     module.triple = TRIPLE
     module.verify()
@@ -40,6 +41,7 @@ def is_linked(symbol: str) -> bool:
 
 @functools.cache
 def host() -> Machine:
+    """A description of the processor that we are running on."""
     features = llvm.get_host_cpu_features()
     wide = features.get("avx512f") and features.get("avx512vl")
     vector_bytes = 64 if wide else 32 if features.get("avx") else 16
@@ -49,9 +51,9 @@ def host() -> Machine:
 
 
 class Code:
-    """Machine code for some functions. It is freed with this object."""
+    """The machine code of some functions, which are given by name. It is freed with this object."""
 
-    def __init__(self, functions: Mapping[str, Function], machine: Machine) -> None:
+    def __init__(self, functions: Mapping[str, IRFunction], machine: Machine) -> None:
         declarations = sorted(set().union(*(f.declarations for f in functions.values())))
         bits = 8 * machine.vector_bytes
         attributes = f'attributes #0 = {{ nounwind "min-legal-vector-width"="{bits}" }}'

@@ -12,11 +12,11 @@ from ...arrays import Array
 from ...trace import call
 from ..graph import Graph
 from ..loops.fuse import Kernel, fused
-from ..loops.ir import Buffer, Call, Stage
+from ..loops.ir import Buffer, NumpyCall, Stage
 from ..loops.lower import FAILED, Lowering
 from ..loops.tile import nest_of
 from . import llvm, memory
-from .builder import Function
+from .builder import IRFunction
 from .emit import Emitter
 from .runtime import runtime
 
@@ -51,9 +51,11 @@ class Program:
         self.arrays = [np.zeros(1, bool), *[None] * len(given), *self.scratch.values()]
         self.places = {b: slot for slot, b in enumerate(self.scratch, FIRST_INPUT + len(given))}
 
-        functions: dict[str, tuple[str, Function]] = {}  # by their text: equal kernels share code
+        functions: dict[str, tuple[str, IRFunction]] = {}  # by their text: equal kernels share code
         # The jobs are kept, because the segments hold only the addresses of their arguments.
-        self.jobs = [k[0] if isinstance(k[0], Call) else self._job(k, functions) for k in kernels]
+        self.jobs = [
+            k[0] if isinstance(k[0], NumpyCall) else self._job(k, functions) for k in kernels
+        ]
         self.code = llvm.Code(dict(functions.values()), self.machine)
         self.threaded = any(isinstance(job, _Job) and job.chunks > 1 for job in self.jobs)
         self.segments: list[Any] = []  # arrays of native jobs, and the calls to NumPy between them
@@ -61,7 +63,7 @@ class Program:
             jobs: list[Any] = list(group)
             self.segments += [np.array([job.words(self.code) for job in jobs])] if native else jobs
 
-    def _job(self, kernel: Kernel, functions: dict[str, tuple[str, Function]]) -> "_Job":
+    def _job(self, kernel: Kernel, functions: dict[str, tuple[str, IRFunction]]) -> "_Job":
         nest = nest_of([stage for stage in kernel if isinstance(stage, Stage)], self.machine)
         updates = any(x.target.buffer in self.state and x.target.dtype.kind == "f" for x in kernel)
         emitter = Emitter(nest, self.unstored, updates and not self.beside_numpy)
@@ -92,7 +94,7 @@ class Program:
 
         steps = [
             functools.partial(self._call_numpy, segment)
-            if isinstance(segment, Call)
+            if isinstance(segment, NumpyCall)
             else runner(segment)
             for segment in self.segments
         ]
@@ -100,7 +102,7 @@ class Program:
             return table.data, steps[0]
         return table.data, lambda repeats: any(step(1) for _ in range(repeats) for step in steps)
 
-    def _call_numpy(self, step: Call, repeats: int) -> None:
+    def _call_numpy(self, step: NumpyCall, repeats: int) -> None:
         arrays = {
             x.number: self.scratch[read.buffer].reshape(x.shape)
             for x, read in zip(step.node.inputs, step.reads)

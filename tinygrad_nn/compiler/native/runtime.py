@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import cores
 from ..loops.lower import FAILED
-from .builder import Function, Value, i64
+from .builder import IRFunction, IRValue, i64
 from .emit import DATA_OFFSET
 from .llvm import X86, Code, host, is_linked
 
@@ -24,30 +24,32 @@ _OFFERED, _JOB, _TABLE, _BACK, _DONE, _RUNNING = 0, 1, 2, 3, 16, 32
 _SPINS, _PATIENCE, _FOREVER = 2000, 3000, 1 << 62  # idle turns before yielding, and before sleep
 
 
-def _atomic(f: Function, operation: str, board: Value, word: int, value: int | Value) -> Value:
+def _atomic(
+    f: IRFunction, operation: str, board: IRValue, word: int, value: int | IRValue
+) -> IRValue:
     return f.let("i64", f"atomicrmw {operation} {f.at(board, 'i64', word)}, {i64(value)} acq_rel")
 
 
-def _peek(f: Function, board: Value, word: int) -> Value:
+def _peek(f: IRFunction, board: IRValue, word: int) -> IRValue:
     return f.let("i64", f"load atomic i64, {f.at(board, 'i64', word)} acquire, align 8")
 
 
-def _post(f: Function, board: Value, word: int, value: int | Value) -> None:
+def _post(f: IRFunction, board: IRValue, word: int, value: int | IRValue) -> None:
     f.do(f"store atomic {i64(value)}, {f.at(board, 'i64', word)} release, align 8")
 
 
-def _claim(f: Function, board: Value) -> Value:
+def _claim(f: IRFunction, board: IRValue) -> IRValue:
     """Whether this thread got one of the chunks on offer."""
     return f.compare("sgt", _atomic(f, "sub", board, _OFFERED, 1), 0)
 
 
-def _run_chunk(f: Function, job: Value, table: Value, chunk: Value) -> None:
+def _run_chunk(f: IRFunction, job: IRValue, table: IRValue, chunk: IRValue) -> None:
     tasks, chunks = f.word(job, TASKS), f.word(job, CHUNKS)
     ends = [f.op("udiv", f.op("mul", f.op("add", chunk, i), tasks), chunks) for i in (0, 1)]
     f.call("void", f.word(job, KERNEL, "ptr"), table, f.word(job, ARGUMENTS, "ptr"), *ends)
 
 
-def _idle(f: Function, turn: Value) -> None:
+def _idle(f: IRFunction, turn: IRValue) -> None:
     if X86:
         f.call("void", "llvm.x86.sse2.pause")
     for name in filter(is_linked, ("sched_yield", "SwitchToThread")):
@@ -55,9 +57,9 @@ def _idle(f: Function, turn: Value) -> None:
             f.call("i32", name)
 
 
-def _share() -> Function:
+def _share() -> IRFunction:
     """share(job, table, board): run one job with whatever help there is."""
-    f = Function("void", "ptr", "ptr", "ptr")
+    f = IRFunction("void", "ptr", "ptr", "ptr")
     job, table, board = f.parameters
     chunks = f.word(job, CHUNKS)
     with f.when(f.compare("eq", chunks, 1)):
@@ -76,12 +78,12 @@ def _share() -> Function:
     _post(f, board, _DONE, 0)
     _post(f, board, _OFFERED, f.op("sub", chunks, 1))  # the first is the caller's
 
-    def work(chunk: Value, _: object) -> None:
+    def work(chunk: IRValue, _: object) -> None:
         _run_chunk(f, job, table, chunk)
         with f.when(f.op("xor", _claim(f, board), 1)):
             helped = f.op("sub", f.op("sub", chunks, chunk), 1)
 
-            def wait(turn: Value, _: object) -> None:
+            def wait(turn: IRValue, _: object) -> None:
                 with f.when(f.compare("eq", _peek(f, board, _DONE), helped)):
                     f.leave()
                 _idle(f, turn)
@@ -93,20 +95,20 @@ def _share() -> Function:
     return f
 
 
-def _run() -> Function:
+def _run() -> IRFunction:
     """run(order), which is (jobs, table, board, number of jobs, repeats): 1 if a check failed."""
-    f = Function("i8", "ptr")
+    f = IRFunction("i8", "ptr")
     jobs, table, board = (f.word(f.parameters[0], i, "ptr") for i in range(3))
     failed = f.load("ptr", f.at(f.word(table, FAILED, "ptr"), "i8", DATA_OFFSET))
-    f.store(Value("i8", "0"), failed)
+    f.store(IRValue("i8", "0"), failed)
 
-    def once(_: Value, __: object) -> None:
+    def once(_: IRValue, __: object) -> None:
         f.loop(0, f.word(f.parameters[0], 3), lambda number, _: run_job(number))
 
-    def run_job(number: Value) -> None:
+    def run_job(number: IRValue) -> None:
         with f.when(f.compare("eq", f.load("i8", failed), 0)):
             job = f.at(jobs, "i64", f.op("mul", number, JOB_WORDS))
-            f.call("void", Value("ptr", "@share"), job, table, board)
+            f.call("void", IRValue("ptr", "@share"), job, table, board)
 
     _post(f, board, _RUNNING, 1)
     f.loop(0, f.word(f.parameters[0], 4), once)
@@ -115,12 +117,12 @@ def _run() -> Function:
     return f
 
 
-def _help() -> Function:
+def _help() -> IRFunction:
     """help(board): take chunks until there have been none for a while."""
-    f = Function("void", "ptr")
+    f = IRFunction("void", "ptr")
     (board,) = f.parameters
 
-    def turn(_: Value, carried: list[Value]) -> list[Value]:
+    def turn(_: IRValue, carried: list[IRValue]) -> list[IRValue]:
         (idle,) = carried
         offered = f.compare("sgt", _peek(f, board, _OFFERED), 0)
         with f.when(offered), f.when(_claim(f, board)):

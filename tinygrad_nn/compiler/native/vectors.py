@@ -1,4 +1,4 @@
-"""NumPy's operations, loads and stores on LLVM vectors."""
+"""Writes NumPy's elementwise operations, and loads and stores, as LLVM vector instructions."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...autograd.dtypes import DType
-from .builder import Function, Value, i64, literal, vector
+from .builder import IRFunction, IRValue, i64, literal, vector
 
 # The instruction for floats, for signed integers, and for unsigned ones and booleans.
 _INSTRUCTIONS = {
@@ -31,56 +31,60 @@ _INTRINSICS |= {"rint": "rint", "fma": "fmuladd"}
 
 
 def stored_type(dtype: DType) -> str:
-    return (
-        {4: "float", 8: "double"}[dtype.itemsize] if dtype.kind == "f" else f"i{8 * dtype.itemsize}"
-    )
+    """LLVM's type for an element in memory, where a boolean is a byte."""
+    bits = 8 * dtype.itemsize
+    return {32: "float", 64: "double"}[bits] if dtype.kind == "f" else f"i{bits}"
 
 
 def _element(dtype: DType) -> str:
+    """LLVM's type for an element in a register, where a boolean is a bit."""
     return "i1" if dtype.kind == "b" else stored_type(dtype)
 
 
 class Vectors:
-    """Emits code in which every value has `lanes` lanes."""
+    """Appends instructions to a function, on vectors that all have `lanes` lanes."""
 
-    def __init__(self, function: Function, lanes: int) -> None:
+    def __init__(self, function: IRFunction, lanes: int) -> None:
         self.f, self.lanes = function, lanes
 
     def type(self, element: str) -> str:
         return f"<{self.lanes} x {element}>"
 
-    def constant(self, value: Any, dtype: DType) -> Value:
+    def constant(self, value: Any, dtype: DType) -> IRValue:
         number = np.array(value).astype(dtype).item()
         return vector([literal(_element(dtype), number)] * self.lanes)
 
-    def shuffle(self, x: Value, picks: Iterable[int], rest: str = "zeroinitializer") -> Value:
-        """Lanes of x. A number past its last lane picks from `rest`."""
+    def shuffle(self, x: IRValue, picks: Iterable[int], rest: str = "zeroinitializer") -> IRValue:
+        """A vector of the lanes `picks` of x. A number past its last lane picks from `rest`."""
         mask = vector([literal("i32", i) for i in picks])
         kind = mask.type.split()[0] + x.type[x.type.index(" ") :]
         return self.f.let(kind, f"shufflevector {x}, {x.type} {rest}, {mask}")
 
-    def joined(self, x: Value, rest: Value, count: int) -> Value:
-        """The first `count` lanes of x, and the others of `rest`.
+    def blend(self, x: IRValue, rest: IRValue, count: int) -> IRValue:
+        """A vector of the first `count` lanes of x, and the other lanes of `rest`.
 
-        LLVM 22 drops a `select` with a constant mask where the other lanes of x are 0 / 0.
+        It is a shuffle, as LLVM 22 drops a constant `select` where x's other lanes are 0 / 0.
         """
-        return self.shuffle(
-            x, [i + self.lanes * (i >= count) for i in range(self.lanes)], rest.name
-        )
+        picks = [i + self.lanes * (i >= count) for i in range(self.lanes)]
+        return self.shuffle(x, picks, rest.name)
 
-    def lane(self, x: Value, i: int) -> Value:
+    def lane(self, x: IRValue, i: int) -> IRValue:
         return self.f.let(x.type.split()[-1][:-1], f"extractelement {x}, {i64(i)}")
 
-    def assembled(self, items: Sequence[Value]) -> Value:
-        result = Value(self.type(items[0].type), "zeroinitializer")
+    def from_lanes(self, items: Sequence[IRValue]) -> IRValue:
+        """A vector of these scalars, with 0 in any lanes that are left."""
+        result = IRValue(self.type(items[0].type), "zeroinitializer")
         for i, item in enumerate(items):
             result = self.f.let(result.type, f"insertelement {result}, {item}, {i64(i)}")
         return result
 
     def load(
-        self, dtype: DType, address: Callable[[int], Value], stride: int | None, count: int
-    ) -> Value:
-        """The first `count` lanes from `address(lane)`, `stride` apart if that is known."""
+        self, dtype: DType, address: Callable[[int], IRValue], stride: int | None, count: int
+    ) -> IRValue:
+        """Load the first `count` lanes of a vector, each from `address(lane)`.
+
+        `stride` is the distance between lanes, if it is known. With 0 or 1, one load is enough.
+        """
         kind = stored_type(dtype)
         if stride == 0:
             value = self.shuffle(self.f.load(f"<1 x {kind}>", address(0)), [0] * self.lanes)
@@ -89,38 +93,37 @@ class Vectors:
             if count < self.lanes:
                 value = self.shuffle(value, [min(i, count) for i in range(self.lanes)])
         else:
-            value = self.assembled([self.f.load(kind, address(i)) for i in range(count)])
+            value = self.from_lanes([self.f.load(kind, address(i)) for i in range(count)])
         return self.convert(value, np.dtype(np.uint8), dtype) if dtype.kind == "b" else value
 
     def store(
         self,
-        value: Value,
+        value: IRValue,
         dtype: DType,
-        address: Callable[[int], Value],
+        address: Callable[[int], IRValue],
         stride: int | None,
         count: int,
     ) -> None:
+        """Store the first `count` lanes of a vector. The other arguments are those of `load`."""
         value = self.convert(value, dtype, np.dtype(np.uint8)) if dtype.kind == "b" else value
         if stride == 1:
-            self.f.store(
-                value if count == self.lanes else self.shuffle(value, range(count)), address(0)
-            )
+            used = value if count == self.lanes else self.shuffle(value, range(count))
+            self.f.store(used, address(0))
         else:
             for i in range(count):
                 self.f.store(self.lane(value, i), address(i))
 
-    def convert(self, x: Value, old: DType, new: DType) -> Value:
+    def convert(self, x: IRValue, old: DType, new: DType) -> IRValue:
+        """Convert x from one dtype to another, as `astype` does."""
         if new.kind == "b":
-            return (
-                x if old.kind == "b" else self.apply("not_equal", [x, self.constant(0, old)], old)
-            )
+            zero = self.constant(0, old)
+            return x if old.kind == "b" else self.apply("not_equal", [x, zero], old)
         kind = self.type(_element(new))
         if kind == x.type:
             return x
         wider = new.itemsize > old.itemsize or old.kind == "b"
-        if (
-            old.kind == "f" and new.kind != "f"
-        ):  # out of range, the result is arbitrary but definite
+        if old.kind == "f" and new.kind != "f":
+            # Out of range, `freeze` makes the result arbitrary but definite.
             whole = self.f.let(self.type("i64"), f"fptosi {x} to {self.type('i64')}")
             return self.convert(self.f.let(whole.type, f"freeze {whole}"), np.dtype(np.int64), new)
         if new.kind == "f":
@@ -129,13 +132,13 @@ class Vectors:
             how = "trunc" if not wider else "sext" if old.kind == "i" else "zext"
         return self.f.let(kind, f"{how} {x} to {kind}")
 
-    def reinterpret(self, x: Value, dtype: DType) -> Value:
-        return self.f.let(
-            self.type(_element(dtype)), f"bitcast {x} to {self.type(_element(dtype))}"
-        )
+    def reinterpret(self, x: IRValue, dtype: DType) -> IRValue:
+        """The same bits as another dtype, as `view` gives."""
+        kind = self.type(_element(dtype))
+        return self.f.let(kind, f"bitcast {x} to {kind}")
 
-    def apply(self, op: str, args: Sequence[Value], dtype: DType) -> Value:
-        """The operation `op` on arguments of `dtype`."""
+    def apply(self, op: str, args: Sequence[IRValue], dtype: DType) -> IRValue:
+        """Apply an elementwise operation, named as in an `Apply`, to arguments of `dtype`."""
         f, first, floating = self.f, args[0], dtype.kind == "f"
         if op in _INSTRUCTIONS:
             instruction = _INSTRUCTIONS[op][{"f": 0, "i": 1}.get(dtype.kind, 2)]
@@ -152,17 +155,16 @@ class Vectors:
         if op == "where":
             return f.select(*args)
         if op == "negative":
-            return f.let(
-                first.type,
-                f"fneg {first}" if floating else f"sub {first.type} zeroinitializer, {first.name}",
-            )
+            if floating:
+                return f.let(first.type, f"fneg {first}")
+            return f.op("sub", IRValue(first.type, "zeroinitializer"), first)
         _, name = op.split("libm.")
-        return self.assembled(
+        return self.from_lanes(
             [f.call("double", name, *(self.lane(x, i) for x in args)) for i in range(self.lanes)]
         )
 
-    def across(self, op: str, x: Value, dtype: DType) -> Value:
-        """Combine all the lanes into one."""
+    def reduce_lanes(self, op: str, x: IRValue, dtype: DType) -> IRValue:
+        """Combine all the lanes of x by `op`, into a vector of one lane."""
         lanes = self.lanes
         while (lanes := lanes // 2) >= 1:
             halves = [self.shuffle(x, range(start, start + lanes)) for start in (0, lanes)]
