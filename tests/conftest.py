@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import tinygrad_nn as tn
+from tinygrad_nn.tape import tape
 
 os.environ["MPLBACKEND"] = "Agg"
 quick = settings(
@@ -34,6 +35,14 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def seeded():
     tn.manual_seed(0)
+
+
+@pytest.fixture
+def execution():
+    """`set_execution`, until the end of the test."""
+    before = tape.execution
+    yield tn.set_execution
+    tn.set_execution(before)
 
 
 @pytest.fixture

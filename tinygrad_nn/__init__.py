@@ -7,9 +7,9 @@ import numpy as _np
 from . import autograd, cuda, datasets, distributions, func, linalg, nn, ops, optim, utils
 from .autograd.dtypes import float32, float64, int64
 from .autograd.modes import enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled
-from .autograd.tensor import Size, Tensor, as_tensor
+from .autograd.tensor import Size, Tensor
 from .checkpoint import load, save
-from .compiler import compile, get_num_threads, set_num_threads
+from .compiler import get_num_threads, set_num_threads
 from .explain import draw, explain
 from .ops.creation import *
 from .ops.elementwise import *
@@ -18,6 +18,7 @@ from .ops.products import *
 from .ops.random import *
 from .ops.reductions import *
 from .ops.shapes import *
+from .tape import compile, set_execution
 from .training import fit
 
 __version__ = "0.1.0"

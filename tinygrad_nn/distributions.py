@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .autograd.tensor import Tensor, as_tensor
+from .autograd.tensor import Tensor, tensor_from
 from .nn.functional import one_hot
 from .ops.elementwise import where
 from .ops.random import multinomial
@@ -16,10 +16,10 @@ class Categorical:
         if (probs is None) == (logits is None):
             raise ValueError("give either probs or logits")
         if logits is None:
-            self.probs = as_tensor(probs) / as_tensor(probs).sum(-1, keepdim=True)
+            self.probs = tensor_from(probs) / tensor_from(probs).sum(-1, keepdim=True)
             self.logits = self.probs.clamp(min=1e-30).log()
         else:
-            self.logits = as_tensor(logits).log_softmax(-1)
+            self.logits = tensor_from(logits).log_softmax(-1)
             self.probs = self.logits.exp()
 
     def sample(self, sample_shape: Any = ()) -> Tensor:

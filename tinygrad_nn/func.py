@@ -7,8 +7,8 @@ import numpy as np
 
 from . import autograd
 from .autograd.graph import Node, ancestry
-from .autograd.modes import enable_grad, mode, recording
-from .autograd.tensor import Tensor, as_tensor, wrap
+from .autograd.modes import enable_grad, grad_mode, mode
+from .autograd.tensor import Tensor, tensor_from, wrap
 from .ops.creation import zeros_like
 from .ops.shapes import stack
 from .tree import leaves, map_leaves, refill
@@ -18,22 +18,22 @@ Argnums = int | tuple[int, ...]
 
 
 def _is_live_leaf(node: Node) -> bool:
-    return not node.parents and (node.keeper is None or node.keeper() is not None)
+    return not node.parents and (node.owner is None or node.owner() is not None)
 
 
 def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """`func(*primals)`, and a function from its gradient to the gradients of the primals."""
-    outer = mode.recording
+    outer = mode.grad_enabled
 
     def variable(x: Any) -> Tensor:
-        x = as_tensor(x)
-        return x.clone() if outer and x.requires_grad else wrap(x._array).requires_grad_()
+        x = tensor_from(x)
+        return x.clone() if outer and x.requires_grad else wrap(x._value).requires_grad_()
 
     with enable_grad():
         variables = map_leaves(variable, primals)
         result = func(*map_leaves(Tensor.clone, variables))  # type: ignore[attr-defined]
     result, aux = result if has_aux else (result, None)
-    inputs, outputs = leaves(variables), [as_tensor(y) for y in leaves(result)]
+    inputs, outputs = leaves(variables), [tensor_from(y) for y in leaves(result)]
     # The results stay in the graph only if something outside this call may differentiate them.
     ours = {x._node for x in inputs}
     graph = ancestry(y._node for y in outputs if y._node)
@@ -43,8 +43,8 @@ def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]
         pairs = [
             (y, g) for y, g in zip(outputs, leaves(cotangents), strict=True) if y.requires_grad
         ]
-        seeds = [as_tensor(g, y.dtype) for y, g in pairs]
-        create = mode.recording and (nested or any(g.requires_grad for g in seeds))
+        seeds = [tensor_from(g, y.dtype) for y, g in pairs]
+        create = mode.grad_enabled and (nested or any(g.requires_grad for g in seeds))
         grads = autograd.grad([y for y, _ in pairs], inputs, seeds, True, create, allow_unused=True)
         return refill(primals, [zeros_like(x) if g is None else g for x, g in zip(inputs, grads)])
 
@@ -58,8 +58,8 @@ def jvp(func: Function, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> 
     """`func(*primals)` and its derivative along `tangents`: the pullback of the linear pullback."""
     result, pullback = vjp(func, *primals)
     _, pushforward = vjp(pullback, map_leaves(zeros_like, result))
-    nested = any(as_tensor(x).requires_grad for x in leaves([result, tangents]))
-    with recording(mode.recording and nested):
+    nested = any(tensor_from(x).requires_grad for x in leaves([result, tangents]))
+    with grad_mode(mode.grad_enabled and nested):
         return result, pushforward(tangents)[0]
 
 
@@ -109,7 +109,7 @@ def jacrev(func: Function, argnums: Argnums = 0) -> Function:
         template = pullback(zeros)[0]
 
         def block(k: int, y: Tensor) -> Any:
-            count = y._array.size
+            count = y.numel()
             units = (np.eye(1, count, i).reshape(y.shape) for i in range(count))
             rows = [leaves(pullback([*zeros[:k], unit, *zeros[k + 1 :]])) for unit in units]
             columns = [

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .autograd.tensor import Tensor, as_tensor
+from .autograd.tensor import Tensor, tensor_from
 from .ops import numpy_functions, products
 from .ops.naming import named
 
@@ -11,4 +11,4 @@ inv = named(products.inverse, "inv")
 
 def norm(x: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False) -> Tensor:
     """A vector norm along one axis, or a matrix norm (Frobenius, ±1 or ±inf) over two."""
-    return numpy_functions.norm(as_tensor(x), ord, dim, keepdim)
+    return numpy_functions.norm(tensor_from(x), ord, dim, keepdim)

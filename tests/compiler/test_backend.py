@@ -9,8 +9,9 @@ import pytest
 import tinygrad_nn as tn
 from tests.helpers import assert_close, step_of
 from tinygrad_nn import nn, optim
-from tinygrad_nn.compiler import backend, compiled, updates
+from tinygrad_nn.compiler import backend
 from tinygrad_nn.compiler.native import llvm, runtime
+from tinygrad_nn.tape import plan
 
 
 def fail_to_import(monkeypatch, error):
@@ -19,8 +20,8 @@ def fail_to_import(monkeypatch, error):
             if name == "llvmlite":
                 raise error
 
-    ours = "tinygrad_nn.compiler.native", "tinygrad_nn.compiler.capture.replay"
-    for name in [name for name in sys.modules if name.startswith(("llvmlite", *ours))]:
+    ours = "llvmlite", "tinygrad_nn.compiler.native"
+    for name in [name for name in sys.modules if name.startswith(ours)]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.delattr(tn.compiler, "native")
     monkeypatch.setattr(sys, "meta_path", [Failing(), *sys.meta_path])
@@ -53,11 +54,8 @@ FAULTS = {
 @pytest.fixture(autouse=True)
 def nothing_compiled_yet(monkeypatch):
     monkeypatch.setattr(backend, "_warned", False)
-    monkeypatch.setattr(updates, "_WORTH_COMPILING", 0)
-    compiled._shared.clear()
-    updates._case.cache_clear()
-    yield
-    updates._case.cache_clear()
+    monkeypatch.setattr(backend, "is_missing", False)
+    monkeypatch.setattr(plan, "_shared", type(plan._shared)())
 
 
 def loop(prepare):
@@ -73,12 +71,15 @@ def fitted():
     return model.weight
 
 
-WAYS = {"eager": lambda: loop(lambda f: f), "compile": lambda: loop(tn.compile), "fit": fitted}
+WAYS = {"tape": lambda: loop(lambda f: f), "compile": lambda: loop(tn.compile), "fit": fitted}
 
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("fault", FAULTS)
-def test_training_goes_on_after_one_warning_that_names_the_cause(monkeypatch, fault, way):
+def test_training_goes_on_after_one_warning_that_names_the_cause(
+    monkeypatch, execution, fault, way
+):
+    execution("native")
     (fail, error), train = FAULTS[fault], WAYS[way]
     with monkeypatch.context() as patch, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -98,7 +99,7 @@ def test_a_function_that_failed_to_compile_is_not_tried_again(monkeypatch):
     negative = tn.compile(tn.neg)
     assert [negative(tn.tensor(i)).item() for i in range(3)] == [0, -1, -2]
     assert len(attempts) == 1
-    assert negative.stats == compiled.Stats(3, 0, "native code could not be built")
+    assert (negative.stats.traces, negative.stats.reason) == (3, "there is no native code for it")
 
 
 def test_native_code_runs_beside_numba():

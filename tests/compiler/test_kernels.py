@@ -13,9 +13,11 @@ from tests.helpers import assert_close, numbers, step_of
 from tests.ops.inputs import inputs
 from tests.ops.table import ALL
 from tinygrad_nn import nn, optim
+from tinygrad_nn.compiler import memory
 from tinygrad_nn.compiler.loops.ir import NumpyCall
-from tinygrad_nn.compiler.native import llvm, memory
+from tinygrad_nn.compiler.native import llvm
 from tinygrad_nn.nn import functional as F
+from tinygrad_nn.tape import plan, tape
 from tinygrad_nn.trace.functions import FIXED_POWERS
 
 HOST = llvm.host()
@@ -30,6 +32,7 @@ GUARD = 256
 
 @pytest.fixture(params=MACHINES)
 def machine(request, monkeypatch):
+    monkeypatch.setattr(plan, "_shared", type(plan._shared)())
     monkeypatch.setattr(llvm, "host", lambda: MACHINES[request.param])
 
 
@@ -55,6 +58,18 @@ def guard_zones(monkeypatch):
     assert all((room[:GUARD] == 0xFF).all() and (room[-GUARD:] == 0xFF).all() for room in rooms)
 
 
+def natively(function, *args):
+    """The results by way of a replay or, where a function reads its numbers, of the tape."""
+    before = tape.execution
+    tn.set_execution("native")
+    try:
+        compiled = tn.compile(function)
+        results = compiled(*args)
+        return results if compiled.stats.compilations else function(*args)
+    finally:
+        tn.set_execution(before)
+
+
 def assert_compiles_right(function, arrays, tolerance):
     def both(*xs):
         y = function(*xs)
@@ -69,7 +84,8 @@ def assert_compiles_right(function, arrays, tolerance):
     xs = [tn.tensor(array, requires_grad=True) for array in arrays]
     with np.errstate(all="ignore"):
         expected = both(*xs)
-    for result, right in zip(tn.compile(both)(*xs), expected, strict=True):
+        results = natively(both, *xs)
+    for result, right in zip(results, expected, strict=True):
         assert result.dtype == right.dtype
         assert_close(result, right, tolerance)
 
@@ -187,7 +203,7 @@ def test_image_models_train_natively(machine, guard_zones, batch, design):
         outcomes.append([*losses, *model.state_dict().values()])
     for eager, native in zip(*outcomes):
         assert_close(native, eager, 1e-9)
-    (program,) = step._programs.values()
+    (program,) = {replay.program for replay in step._caller.replays}
     assert not any(isinstance(segment, NumpyCall) for segment in program.segments)
 
 

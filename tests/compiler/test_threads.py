@@ -22,7 +22,7 @@ def trained(threads):
     step = tn.compile(step_of(model, nn.CrossEntropyLoss(), optim.Adam(model.parameters())))
     for _ in range(30):
         step(tn.rand(64, 300), tn.randint(10, (64,)))
-    assert all(program.threaded for program in step._programs.values())
+    assert step._caller.replays[0].program.threaded
     return model[0].weight
 
 

@@ -208,12 +208,19 @@ def test_the_equations_of_random_graphs_give_their_gradients(steps):
     assert_derives_the_gradients(values[-1].mean(), leaves)
 
 
+def replayed(x):
+    pytest.importorskip("llvmlite")
+    step = tn.compile(lambda x: ((loss := x.sum()).backward(), loss)[1])
+    step(leaf(x.tolist()))
+    return step(x)
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
         (lambda x: x * 2, "scalar"),
         (lambda x: x.detach().sum(), "requires a gradient"),
-        (tn.compile(tn.sum), "compiled"),
+        (replayed, "compiled"),
     ],
 )
 def test_what_has_no_equations_is_explained(make, message):

@@ -10,9 +10,11 @@ import tinygrad_nn as tn
 from tests.helpers import assert_close, assert_same, both_ways, leaf, numbers
 from tests.ops.inputs import inputs
 from tests.ops.table import ALL, CASES, NUMPY_CASES
+from tinygrad_nn.autograd.modes import executed_by
 from tinygrad_nn.autograd.primitive import Primitive
-from tinygrad_nn.autograd.tensor import wrap
 from tinygrad_nn.ops import activations, costs, elementwise, indexing, products, reductions, shapes
+from tinygrad_nn.tape import entries
+from tinygrad_nn.tape.replay.recording import Recording
 from tinygrad_nn.trace import Trace, evaluate
 
 few = settings(max_examples=settings().max_examples // 4)
@@ -116,11 +118,14 @@ def test_rules_agree_on_arrays_tensors_and_traced_arrays(name, data):
     on_arrays = gradients(tn, case, xs, upstream)
     for g, expected in zip(gradients(tn, case, xs, upstream, create_graph=True), on_arrays):
         assert_close(g, expected, 1e-12)
-    traced = [wrap(trace.input(array)).requires_grad_() for array in arrays]
-    found = [
-        trace.lift(g._array)
-        for g in gradients(tn, case, traced, wrap(trace.lift(upstream.numpy())))
-    ]
+    recording = Recording()
+    with executed_by(recording):
+        slots = [recording.slot_of(g._value) for g in gradients(tn, case, xs, upstream)]
+    if recording.obstacle:  # a mask sets the shape
+        assert "mask" in recording.obstacle
+        return
+    traced = entries.evaluate(recording.entries, list(map(trace.input, recording.inputs)), slots)
+    found = list(map(trace.lift, traced))
     values = evaluate(trace.nodes, dict(trace.values))
     for g, expected in zip(found, on_arrays):
         assert_close(values[g.number], expected, 1e-12)

@@ -69,7 +69,8 @@ def test_a_regression_has_no_accuracy_and_shows_progress(data, capsys, tmp_path)
     assert len(history.plot(tmp_path / "curves.png").axes) == 1
 
 
-def test_a_model_that_reads_its_values_runs_eagerly_with_a_warning(data):
+@pytest.mark.filterwarnings("error")
+def test_a_model_may_read_its_values(data):
     steps = []
 
     class Peeking(nn.Module):
@@ -77,8 +78,7 @@ def test_a_model_that_reads_its_values_runs_eagerly_with_a_warning(data):
             steps.extend([len(x)] * self.training)
             return x if x.abs().max() < 2 and tn.equal(x, x) else -x
 
-    with pytest.warns(UserWarning, match=r"(?s)eagerly.*x\.abs"):
-        history = fit(parts(Peeking()), data)
+    history = fit(parts(Peeking()), data)
     assert_close(history.loss, fit(parts(), data).loss, 1e-5)
     assert sum(steps) == len(history.loss) * len(data[0])
 

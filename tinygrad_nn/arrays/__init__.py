@@ -7,16 +7,16 @@ import numpy as np
 
 from .contraction import contract, matmul
 from .dispatch import Array, Axes, Shape, cast, is_concrete
-from .indexing import Index, assign, gather, is_basic, is_mask, require, scatter_add
-from .numerics import count, erf, first_max, keep, logistic, stretch, total
+from .indexing import Index, assign, gather, is_basic, is_mask, picked_shape, require, scatter_add
+from .numerics import count, erf, first_max, keep, logistic, scalars, stretch, total
 from .pairwise import distances, distances_gradient
 from .windows import Window, fold, unfold
 
 __all__ = [
     "Array", "Axes", "Index", "Shape", "Window", "assign", "cast", "contract", "count",
     "distances", "distances_gradient", "erf", "first_max", "fold", "gather", "is_basic",
-    "is_concrete", "is_mask", "keep", "logistic", "matmul", "require", "scatter_add", "stretch",
-    "total", "unfold",
+    "is_concrete", "is_mask", "keep", "logistic", "matmul", "picked_shape", "require",
+    "scalars", "scatter_add", "stretch", "total", "unfold",
 ]  # fmt: skip
 
 # glibc keeps freed blocks for reuse only up to the size of the largest that it has seen freed, and

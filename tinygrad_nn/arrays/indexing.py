@@ -7,6 +7,7 @@ import numpy as np
 from .dispatch import Array, Shape, dispatching
 
 Index: TypeAlias = tuple[Any, ...]
+_NOTHING = np.dtype([])  # elements of size 0 take no memory, and no time to copy
 
 
 def is_basic(index: Index) -> bool:
@@ -20,8 +21,14 @@ def is_mask(part: Any) -> bool:
 
 @dispatching
 def gather(x: Array, *, index: Index) -> Array:
-    """`x[index]`."""
-    return x[index]
+    """`x[index]`. Even one element is a view, unless the index holds an array."""
+    part = x[index]
+    return part if type(part) is np.ndarray else x[(*index, ...)]
+
+
+def picked_shape(shape: Shape, index: Index) -> Shape:
+    """The shape of `x[index]`, with NumPy's error if the index does not fit."""
+    return np.empty(shape, _NOTHING)[index].shape
 
 
 @dispatching

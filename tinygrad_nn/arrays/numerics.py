@@ -64,6 +64,12 @@ def keep(mask: Array, x: Array) -> Array:
 
 
 @dispatching
+def scalars(x: Array) -> list[Any]:
+    """A vector of numbers other than 0, as Python floats, which adopt any array's dtype."""
+    return list(x.tolist())
+
+
+@dispatching
 def logistic(x: Array) -> Array:
     """1 / (1 + exp(-x))."""
     return np.reciprocal(1 + _QUIET.copy().run(np.exp, -x))  # it overflows where the answer is 0

@@ -2,16 +2,16 @@
 
 import functools
 import heapq
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Axes, Shape, cast, is_concrete, scatter_add, total
 from .graph import Node, Patch, ancestry
-from .modes import mode, recording
+from .modes import grad_mode, mode
 from .primitive import has_nan, primitive
-from .tensor import Tensor, as_tensor, method, wrap
+from .tensor import Tensor, method, tensor_from, wrap
 
 Tensors = Tensor | Sequence[Tensor]
 
@@ -31,7 +31,7 @@ def backpropagate(
     sums: dict[Node, Array] = {}
     patches: dict[Node, tuple[Array, list[Patch]]] = {}
     queue: list[tuple[int, Node]] = []
-    hunting_nans = mode.hunting_nans
+    detects_anomalies = mode.detects_anomalies
 
     def send(node: Node, g: Array, value: Array) -> None:
         if node not in sums:
@@ -53,14 +53,14 @@ def backpropagate(
             pieces, indices = zip(*found)
             send(node, scatter_add(*pieces, indices=indices, shape=value.shape), value)
         g = sums.pop(node)
-        if node.keeper or node.hooks or within is not None:
+        if node.owner or node.hooks or within is not None:
             g = arrive(node, g)
         values = None
         for position, parent in enumerate(node.parents):
             if parent is not None and (within is None or parent in within):
                 values = values or values_of(node)
                 result = node.op.rule(position)(g, *values, **node.options)
-                if hunting_nans:
+                if detects_anomalies:
                     _check(node, g, result)
                 send(parent, result, values[position + 1])
 
@@ -93,34 +93,36 @@ def _broadcast_axes(shape: Shape, full: Shape) -> Axes:
 def _gradients(
     outputs: Tensors, upstream: Any, inputs: set[Node] | None, retain: bool | None, create: bool
 ) -> dict[Node, Tensor]:
-    """The gradients of `inputs`, or by default of every node that keeps one."""
-    outputs = _listed(outputs)
+    """The gradients of `inputs`, or by default of every node whose tensor keeps one."""
+    outputs, retain = _listed(outputs), create if retain is None else retain
     upstream = [None] * len(outputs) if upstream is None else _listed(upstream)
     seeds = [_seed(out, g, create) for out, g in zip(outputs, upstream, strict=True)]
+    within = None if inputs is None else _descendants(inputs, [node for node, _ in seeds])
+    if not create and (ready := mode.executor.backward(seeds, within, inputs, retain)):
+        return {node: wrap(g) for node, g in ready.items()}
     found: dict[Node, Array] = {}
+    read = mode.executor.read
 
     def values_of(node: Node) -> Sequence[Array]:
-        if node.spent:
-            raise RuntimeError(node.spent)
+        if node.freed:
+            raise RuntimeError(node.freed)
         values = node.values
-        if not (create if retain is None else retain):
+        if not retain:
             node.release()
-        return list(map(wrap, values, (node, *node.parents))) if create else values
+        return list(map(wrap, values, (node, *node.parents)) if create else map(read, values))
 
     def arrive(node: Node, g: Array) -> Array:
         for hook in node.hooks:
             g = _hooked(hook, g, create)
-        if node.keeper if inputs is None else node in inputs:
+        if node.owner if inputs is None else node in inputs:
             found[node] = g
         return g
 
-    within = None if inputs is None else _descendants(inputs, [node for node, _ in seeds])
-    recording(create)(backpropagate)(seeds, values_of, arrive, within)
+    seeds = seeds if create else [(node, read(g)) for node, g in seeds]
+    grad_mode(create)(backpropagate)(seeds, values_of, arrive, within)
     if create:
-        with recording(True):
-            return {node: as_tensor(g).clone() for node, g in found.items()}
-    taken = {id(_memory(g)) for _, g in seeds}
-    return {node: wrap(_unshared(g, taken)) for node, g in found.items()}
+        return {node: grad_mode(True)(tensor_from(g).clone)() for node, g in found.items()}
+    return dict(zip(found, map(wrap, unshared(found.values(), [g for _, g in seeds]))))
 
 
 def _listed(tensors: Any) -> list[Any]:
@@ -130,28 +132,24 @@ def _listed(tensors: Any) -> list[Any]:
 def _seed(output: Tensor, g: Any, create: bool) -> tuple[Node, Array]:
     node = output._recorded("backward()")
     if g is None:
-        if output._array.size != 1:
+        value = output._storage.contents
+        if value.size != 1:
             raise RuntimeError(
                 f"backward() needs a scalar, but this tensor has shape {output.shape}. Reduce it "
                 "with .sum() or .mean(), or pass a gradient of that shape."
             )
-        value = output._array
-        one = (
-            np.array(1, value.dtype, ndmin=value.ndim)
-            if is_concrete(value)
-            else np.ones_like(value)
-        )
+        one = np.array(1, value.dtype, ndmin=len(value.shape))
         return node, wrap(one) if create else one
-    g = as_tensor(g, output.dtype)
+    g = tensor_from(g, output.dtype)
     if g.shape != output.shape:
         raise ValueError(f"the gradient has shape {g.shape}, but the output has {output.shape}")
-    return node, g if create else g._array
+    return node, g if create else g._value
 
 
 def _hooked(hook: Callable[[Tensor], Any], g: Array, create: bool) -> Array:
-    given = as_tensor(g).clone() if create else wrap(g)
+    given = tensor_from(g).clone() if create else wrap(np.asarray(g))
     result = hook(given)
-    result = given if result is None else as_tensor(result, g.dtype)
+    result = given if result is None else tensor_from(result, g.dtype)
     if result.shape != g.shape:
         raise ValueError(f"a hook turned a gradient of shape {g.shape} into {result.shape}")
     return result if create else result._array
@@ -166,15 +164,18 @@ def _descendants(inputs: set[Node], roots: Sequence[Node]) -> set[Node]:
     return found
 
 
-def _memory(g: Array) -> object:
-    return g.base if type(g) is np.ndarray and g.base is not None else g
+def unshared(grads: Iterable[Array], seeds: Iterable[Array]) -> list[Array]:
+    """The gradients, each in memory of its own."""
 
+    def memory(g: Array) -> int:
+        return id(g.base if type(g) is np.ndarray and g.base is not None else g)
 
-def _unshared(g: Array, taken: set[int]) -> Array:
-    if type(g) is np.ndarray and (id(_memory(g)) in taken or not g.flags.writeable):
-        return g.copy()
-    taken.add(id(_memory(g)))
-    return g
+    taken, result = set(map(memory, seeds)), []
+    for g in grads:
+        shared = is_concrete(g) and (memory(g) in taken or not g.flags.writeable)
+        result.append(np.array(g) if shared else g)
+        taken.add(memory(result[-1]))
+    return result
 
 
 @method
@@ -192,11 +193,11 @@ def backward(
     if isinstance(tensors, Tensor) and gradient is not None:
         gradient = [gradient]
     for node, g in _gradients(tensors, gradient, None, retain_graph, create_graph).items():
-        tensor = node.keeper and node.keeper()
+        tensor = node.owner and node.owner()
         if tensor is None or tensor._node is None:
             continue
         if tensor._grad is None:
-            ours, theirs = tensor._array, g._array
+            ours, theirs = tensor._storage.contents, g._storage.contents
             if ours.dtype is theirs.dtype and ours.shape == theirs.shape:
                 tensor._grad = g
             else:  # the tensor has been given other data since the forward pass
@@ -204,7 +205,7 @@ def backward(
         elif create_graph:
             tensor._grad = tensor._grad + g
         else:
-            recording(False)(tensor._grad.add_)(g)
+            grad_mode(False)(tensor._grad.add_)(g)
 
 
 def grad(
@@ -227,7 +228,7 @@ def grad(
             )
     grads = [found.get(node) for node in nodes]
     if create_graph:  # a gradient that does not depend on its leaf has a derivative too: zero
-        with recording(True):
+        with grad_mode(True):
             grads = [
                 _tied(g, x) if g is not None and x.is_leaf else g for g, x in zip(grads, inputs)
             ]

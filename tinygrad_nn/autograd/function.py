@@ -9,7 +9,7 @@ from ..arrays import Array
 from .graph import Node
 from .modes import mode, no_grad
 from .primitive import Primitive, Rule
-from .tensor import Tensor, as_tensor, wrap
+from .tensor import Tensor, tensor_from, wrap
 
 
 class Context:
@@ -42,17 +42,22 @@ class Function:
         ctx = Context(tuple(isinstance(x, Tensor) and x.requires_grad for x in args))
         with no_grad():
             result = cls.forward(ctx, *args)
-        if not (mode.recording and any(ctx.needs_input_grad)):
+        if not (mode.grad_enabled and any(ctx.needs_input_grad)):
             return result
         outputs = list(result) if isinstance(result, tuple) else [result]
         call = _Call(cls, ctx, args, outputs)
         inputs = [args[i] for i in call.tracked]
-        packed = call.pack([outputs[i]._array for i in call.floats])
+        packed = call.pack(outputs)._value
         op = Primitive(call.forward, call.rule, cls.__name__)
-        node = Node(op, [x._node for x in inputs], (packed, *(x._array for x in inputs)), {})
+        op.pure = False  # it calls the user's code
+        node = Node(op, [x._node for x in inputs], (packed, *(x._value for x in inputs)), {})
         for i, part in zip(call.floats, call.unpack(wrap(packed, node))):
             outputs[i] = part
         return tuple(outputs) if isinstance(result, tuple) else outputs[0]
+
+
+def _wrapped(x: Array) -> Tensor:
+    return wrap(np.asarray(x) if isinstance(x, np.generic) else x)
 
 
 class _Call:
@@ -64,19 +69,20 @@ class _Call:
         self.function, self.ctx, self.arity = function, ctx, len(args)
         self.args = [None if needed else x for x, needed in zip(args, ctx.needs_input_grad)]
         self.tracked = [i for i, needed in enumerate(ctx.needs_input_grad) if needed]
-        self.floats = [i for i, out in enumerate(outputs) if as_tensor(out).dtype.kind == "f"]
+        self.floats = [i for i, out in enumerate(outputs) if tensor_from(out).dtype.kind == "f"]
         self.outputs = [(out.shape, out.dtype) for out in outputs]
         # A saved input or output is looked up again in backward, where it may carry a graph.
         places = {id(outputs[i]): k for k, i in enumerate(self.floats)}
         places |= {id(args[i]): len(self.floats) + k for k, i in enumerate(self.tracked)}
         self.saved = [
-            places.get(id(x), x if x is None else wrap(x._array)) for x in ctx.saved_tensors
+            places.get(id(x), x if x is None else wrap(x._value)) for x in ctx.saved_tensors
         ]
         ctx.saved_tensors = ()
         self.latest: tuple[Array, Sequence[Any]] = None, ()
 
-    def pack(self, arrays: Sequence[Array]) -> Array:
-        return arrays[0] if len(arrays) == 1 else np.concatenate([x.reshape(-1) for x in arrays])
+    def pack(self, outputs: Sequence[Any]) -> Any:
+        parts = [tensor_from(outputs[i]).detach() for i in self.floats]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=None)
 
     def forward(self, *arrays: Array) -> Array:
         """The packed outputs for other values of the tracked inputs."""
@@ -85,7 +91,7 @@ class _Call:
             args[i] = wrap(array)
         result = self.function.forward(Context(self.ctx.needs_input_grad), *args)
         outputs = result if isinstance(result, tuple) else [result]
-        return self.pack([outputs[i]._array for i in self.floats])
+        return self.pack(outputs)._array
 
     def unpack(self, packed: Tensor) -> list[Tensor]:
         if len(self.floats) == 1:
@@ -111,13 +117,13 @@ class _Call:
     def rule(self, position: int) -> Rule:
         def rule(g: Array, *values: Array) -> Array:
             if self.latest[0] is not values[0] or self.latest[1][0] is not g:
-                tensors = [x if isinstance(x, Tensor) else wrap(x) for x in (g, *values)]
+                tensors = [x if isinstance(x, Tensor) else _wrapped(x) for x in (g, *values)]
                 self.latest = values[0], [g, *self.backward(*tensors)]  # one call serves all rules
             result = self.latest[1][1 + position]
             if position == len(self.tracked) - 1:
                 self.latest = None, ()
             if result is None:
                 return np.zeros_like(values[1 + position])
-            return as_tensor(result) if isinstance(g, Tensor) else as_tensor(result)._array
+            return tensor_from(result) if isinstance(g, Tensor) else tensor_from(result)._array
 
         return rule

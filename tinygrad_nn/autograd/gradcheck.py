@@ -59,7 +59,7 @@ def _derived_jacobian(func: Callable[..., Any], inputs: list[Any], position: int
     x = inputs[position]
     outputs = _flat_outputs(func(*inputs))
     elements = [element for out in outputs for element in out]
-    jacobian = np.zeros((len(elements), x._array.size))
+    jacobian = np.zeros((len(elements), x.numel()))
     for row, element in zip(jacobian, elements):
         if element.requires_grad:
             (g,) = grad(element, x, retain_graph=True, allow_unused=True)
@@ -77,11 +77,11 @@ def _measured_jacobian(
     def outputs_after(element: int, step: float) -> Any:
         moved = original.copy()
         moved.flat[element] += step
-        x._assign(moved)  # in place, so that `func` may also reach x through a model
+        x._storage.write(moved)  # in place, so that `func` may also reach x through a model
         try:
             return np.concatenate([[], *(out.numpy() for out in _flat_outputs(func(*inputs)))])
         finally:
-            x._assign(original)
+            x._storage.write(original)
 
     jacobian, noise = np.zeros(shape), np.zeros(shape)
     for element in range(original.size):

@@ -1,11 +1,13 @@
 """The computation graph: one Node for each tensor that requires a gradient."""
 
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..arrays import Array, Index
 from .dtypes import bool_
+from .executor import Value
 
 SMALL = 64  # values of up to this many numbers outlive the backward pass, to be shown
 _SMALL_MASK = SMALL**2  # such as a batch's labels, by which `explain` simplifies cross-entropy
@@ -25,13 +27,13 @@ class Node:
     A node refers only to older nodes, and weakly to its tensor, so a graph has no cycles.
     """
 
-    __slots__ = ("age", "hooks", "keeper", "op", "options", "origin", "parents", "spent", "values")
+    __slots__ = ("age", "freed", "hooks", "op", "options", "origin", "owner", "parents", "values")
 
     def __init__(
         self,
         op: Any = None,
         parents: Sequence["Node | None"] = (),
-        values: Sequence[Array] = (),
+        values: Sequence[Value] = (),
         options: Any = None,
     ) -> None:
         self.op = op
@@ -39,20 +41,20 @@ class Node:
         self.values = values
         self.options = options
         self.age = next(_clock)  # the youngest node sorts first
-        self.keeper: Callable[[], Any] | None = None  # the tensor whose .grad is to be filled
+        self.owner: Callable[[], Any] | None = None  # the tensor whose .grad is to be filled
         self.hooks: tuple[Callable[[Any], Any], ...] = ()
-        self.spent = ""  # why a backward pass can no longer go through this node
+        self.freed = ""  # why a backward pass can no longer go through this node
         self.origin = ""  # the user's line, under detect_anomaly
 
     def release(self) -> None:
         """Free the values that the rules needed. Of a large one, (shape, dtype, id) is left."""
         self.values = [
             v
-            if v.size <= (_SMALL_MASK if v.dtype is bool_ else SMALL)
+            if v.size <= SMALL or (v.dtype is bool_ and v.size <= _SMALL_MASK)
             else (v.shape, v.dtype, id(v))
             for v in self.values
         ]
-        self.spent = (
+        self.freed = (
             "backward() has already been through this graph and freed it. Compute the result "
             "again, detach() what is carried between steps, or pass retain_graph=True at first."
         )
@@ -70,4 +72,4 @@ def ancestry(roots: Iterable[Node]) -> list[Node]:
             if parent is not None and parent not in found:
                 found.add(parent)
                 stack.append(parent)
-    return sorted(found, key=lambda node: -node.age)
+    return sorted(found, key=operator.attrgetter("age"), reverse=True)

@@ -1,4 +1,4 @@
-"""Per-thread switches: whether operations are recorded, and whether NaNs are hunted."""
+"""Per-thread switches: whether operations enter the graph, and what executes them."""
 
 import functools
 import inspect
@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 
+from .executor import NUMPY, Executor
+
 F = TypeVar("F", bound=Callable[..., Any])
 _LIBRARIES = tuple(
     folder + os.sep
@@ -20,8 +22,17 @@ _LIBRARIES = tuple(
 
 
 class _Mode(threading.local):
-    recording = True
-    hunting_nans = False
+    grad_enabled = True
+    detects_anomalies = False
+
+    @functools.cached_property
+    def executor(self) -> Executor:
+        return default_executor()
+
+
+def default_executor() -> Executor:
+    """Makes each thread's executor. The tape puts its own class here."""
+    return NUMPY
 
 
 mode = _Mode()
@@ -30,9 +41,9 @@ mode = _Mode()
 class _Switch:
     """Sets one field of `mode` inside a `with` block or a decorated function."""
 
-    def __init__(self, field: str, value: bool) -> None:
+    def __init__(self, field: str, value: Any) -> None:
         self.field, self.value = field, value
-        self.previous: list[bool] = []
+        self.previous: list[Any] = []
 
     def __enter__(self) -> None:
         self.previous.append(getattr(mode, self.field))
@@ -59,9 +70,14 @@ class _Switch:
         return cast(F, switched)
 
 
-def recording(enabled: bool) -> _Switch:
+def grad_mode(enabled: bool) -> _Switch:
     """A block in which operations are recorded, or are not."""
-    return _Switch("recording", enabled)
+    return _Switch("grad_enabled", enabled)
+
+
+def executed_by(executor: Executor) -> _Switch:
+    """A block whose operations go to another executor, such as `NUMPY`."""
+    return _Switch("executor", executor)
 
 
 @overload
@@ -70,34 +86,34 @@ def no_grad() -> _Switch: ...
 def no_grad(function: F) -> F: ...
 def no_grad(function: Any = None) -> Any:
     """A block, or a decorator, in which operations are not recorded."""
-    return recording(False)(function) if function else recording(False)
+    return grad_mode(False)(function) if function else grad_mode(False)
 
 
 def enable_grad() -> _Switch:
     """Record operations again inside `no_grad`."""
-    return recording(True)
+    return grad_mode(True)
 
 
 def inference_mode(mode: Any = True) -> Any:
     """The same as `no_grad`."""
-    return no_grad(mode) if callable(mode) else recording(not mode)
+    return no_grad(mode) if callable(mode) else grad_mode(not mode)
 
 
 def detect_anomaly() -> _Switch:
     """A block in which the first operation to make a NaN, forward or backward, raises."""
-    return _Switch("hunting_nans", True)
+    return _Switch("detects_anomalies", True)
 
 
 def is_grad_enabled() -> bool:
     """Whether this thread records operations."""
-    return mode.recording
+    return mode.grad_enabled
 
 
 class set_grad_enabled(_Switch):
     """Switch recording at once; in a `with` block or as a decorator, only for that long."""
 
     def __init__(self, mode: bool) -> None:
-        super().__init__("recording", bool(mode))
+        super().__init__("grad_enabled", bool(mode))
         super().__enter__()
 
     def __enter__(self) -> None:

@@ -8,9 +8,11 @@ import numpy as np
 
 from ..arrays import Array
 from . import dtypes
+from .executor import NUMPY, Value
 from .graph import Node
+from .layout import elementwise_layout
 from .modes import mode, users_line
-from .tensor import Tensor, array_from, as_tensor, wrap
+from .tensor import Tensor, tensor_from, value_from, wrap
 
 Rule = Callable[..., Array]
 
@@ -25,7 +27,11 @@ class _Rules(dict[int, Rule]):
 
 
 class Primitive:
-    """Every operation on Tensors passes through `apply`, which computes and records it."""
+    """An operation on Tensors. Each use passes through `apply`, which computes and records it.
+
+    `floating` turns integers into floats first. `elementwise` results keep their operands' layout.
+    `heavy` marks a layer's kind of work, and `checking` a function that raises on some numbers.
+    """
 
     def __init__(
         self,
@@ -33,19 +39,28 @@ class Primitive:
         rules: Sequence[Rule | None] | Callable[[int], Rule],
         name: str,
         floating: bool = False,
+        elementwise: bool = False,
+        heavy: bool = False,
+        checking: bool = False,
     ) -> None:
-        self.forward, self.rules, self.name, self.floating = forward, rules, name, floating
+        self.forward, self.rules, self.name = forward, rules, name
+        self.floating, self.elementwise = floating, elementwise
+        self.heavy, self.checking = heavy, checking
         self.rule: Callable[[int], Rule] = (
             rules if callable(rules) else _Rules(name, rules).__getitem__
         )
         self.as_given = [] if callable(rules) else [i for i, rule in enumerate(rules) if not rule]
         self.arity = getattr(forward, "nin", None if callable(rules) else len(rules) or None)
         self.__name__, self.__doc__ = name, forward.__doc__
+        # A user's code may have effects, so it runs at once, on real arrays.
+        self.pure = all(map(_is_ours, [forward, *([rules] if callable(rules) else rules)]))
 
     def __call__(self, *args: Any, **options: Any) -> Tensor:
         if self.arity not in (None, len(args)) or (options and type(self.forward) is np.ufunc):
             given = ", ".join([f"{len(args)} positional", *options])  # NumPy would write to a third
-            raise TypeError(f"{self.name} takes {self.arity} tensor(s) by position, not: {given}")
+            raise TypeError(
+                f"{self.__name__} takes {self.arity} tensor(s) by position, not: {given}"
+            )
         return self.apply(args, options)
 
     def __get__(self, tensor: Tensor | None, owner: type | None = None) -> Any:
@@ -53,54 +68,66 @@ class Primitive:
         return MethodType(self, tensor) if isinstance(tensor, Tensor) else self
 
     def apply(self, args: Sequence[Any], options: dict[str, Any]) -> Tensor:
-        arrays, dtype = [], None
+        values, dtype, strided = [], None, False
         parents: list[Node | None] = []
         for x in args:  # the common case: floats of one width, perhaps followed by numbers
             if isinstance(x, Tensor):
-                array = x._array
-                if array.dtype is dtype or len(parents) in self.as_given:
-                    arrays.append(array)
-                elif dtype is None and array.dtype.kind == "f":
-                    arrays.append(array)
-                    dtype = array.dtype
+                value = x._storage.value
+                if value.dtype is dtype or len(parents) in self.as_given:
+                    values.append(value)
+                elif dtype is None and value.dtype.kind == "f":
+                    values.append(value)
+                    dtype = value.dtype
                 parents.append(x._node)
+                strided = strided or x._layout is not None
             else:
                 if dtype is not None and type(x) in (float, int):
-                    arrays.append(np.asarray(x, dtype))
+                    values.append(np.asarray(x, dtype))
                 parents.append(None)
-        if len(arrays) < len(args):
-            operands = self._promoted(args)
-            arrays, parents = [x._array for x in operands], [x._node for x in operands]
-        try:
-            out = self.forward(*arrays, **options)
-        except ValueError as error:
-            shapes = " and ".join(str(x.shape) for x in arrays)
-            raise ValueError(f"{self.name} cannot take shapes {shapes}: {error}") from None
+        if len(values) < len(args):
+            args = self._promoted(args)
+            values, parents = [x._value for x in args], [x._node for x in args]
+        tracked = any(parents) and mode.grad_enabled and bool(self.rules)
+        out = self.compute(values, options, self.heavy, tracked)
         result = wrap(out)
-        out = result._array
-        if any(parents) and mode.recording and out.dtype.kind == "f":
-            result._node = Node(self, parents, (out, *arrays), options)
-        if mode.hunting_nans:
-            self._check(result, arrays)
+        if tracked and out.dtype.kind == "f":
+            result._history = Node(self, parents, (out, *values), options)
+        if strided and self.elementwise:
+            operands = ((x.shape, x._layout) for x in args if isinstance(x, Tensor))
+            result._layout = elementwise_layout(out.shape, operands)
+        if mode.detects_anomalies:
+            self._check(result, values)
         return result
+
+    def compute(
+        self, values: Sequence[Value], options: Any, heavy: bool = False, tracked: bool = False
+    ) -> Value:
+        """The value alone."""
+        executor = mode.executor
+        try:
+            if not self.pure:
+                return NUMPY.run(self.forward, list(map(executor.read, values)), options)
+            if self.checking:
+                return executor.run_now(self.forward, values, options)
+            return executor.run(self.forward, values, options, heavy, tracked)
+        except ValueError as error:
+            shapes = " and ".join(str(x.shape) for x in values)
+            raise ValueError(f"{self.name} cannot take shapes {shapes}: {error}") from None
 
     def _promoted(self, args: Sequence[Any]) -> list[Tensor]:
         """The arguments as Tensors, of one dtype where they have a derivative."""
-        values = [x if isinstance(x, int | float) else _array_of(x, args) for x in args]
-        mixed = [i for i in range(len(args)) if i not in self.as_given]
+        given = [x if isinstance(x, int | float | Tensor) else _array_of(x, args) for x in args]
+        mixed = [x for i, x in enumerate(given) if i not in self.as_given]
         dtype = dtypes.promote(
-            [values[i] for i in mixed if isinstance(args[i], Tensor)],
-            [values[i] for i in mixed if not isinstance(args[i], Tensor)],
+            [x for x in mixed if isinstance(x, Tensor)],
+            [x for x in mixed if not isinstance(x, Tensor)],
         )
         if self.floating and dtype.kind != "f":
             dtype = dtypes.float32
-        return [
-            as_tensor(x if isinstance(x, Tensor) else value, dtype if i in mixed else None)
-            for i, (x, value) in enumerate(zip(args, values))
-        ]
+        return [tensor_from(x, None if i in self.as_given else dtype) for i, x in enumerate(given)]
 
-    def _check(self, result: Tensor, arrays: Sequence[Array]) -> None:
-        if has_nan(result._array) and not any(map(has_nan, arrays)):
+    def _check(self, result: Tensor, values: Sequence[Value]) -> None:
+        if has_nan(result._array) and not any(has_nan(mode.executor.read(x)) for x in values):
             raise RuntimeError(f"{self.name} made a NaN in the forward pass.\n  {users_line()}")
         if result._node:
             result._node.origin = users_line()
@@ -112,7 +139,26 @@ class Primitive:
 def _array_of(x: Any, args: Sequence[Any]) -> Array:
     """Beside a Tensor, a list keeps its precision until it has adopted that one's dtype."""
     beside = isinstance(x, list | tuple) and any(getattr(y, "dtype", 0) == np.float64 for y in args)
-    return array_from(np.array(x) if beside else x)
+    return value_from(np.array(x) if beside else x)
+
+
+def _is_ours(function: Any) -> bool:
+    """Whether a function, if there is one, is this package's or NumPy's."""
+    if isinstance(function, np.ufunc):
+        return getattr(np, function.__name__, None) is function
+    package = str(getattr(function, "__module__", "")).partition(".")[0]
+    return function is None or package in ("numpy", __name__.partition(".")[0])
+
+
+def compute(function: Callable[..., Any], *args: Any, heavy: bool = False, **options: Any) -> Any:
+    """A pure function of arrays, on Tensors and outside the graph: a Tensor, or a list of them."""
+    result = mode.executor.run(function, [x._value for x in args], options, heavy)
+    return list(map(wrap, result)) if type(result) is list else wrap(result)
+
+
+def check(function: Callable[..., None], *args: Tensor, **options: Any) -> None:
+    """Call a function that may `require` something of the numbers of some Tensors."""
+    mode.executor.run_now(function, [x._storage.contents for x in args], options)
 
 
 def has_nan(x: Array) -> bool:
@@ -120,7 +166,7 @@ def has_nan(x: Array) -> bool:
 
 
 def primitive(
-    *rules: Rule | None, name: str | None = None, floating: bool = False
+    *rules: Rule | None, name: str | None = None, floating: bool = False, **traits: bool
 ) -> Callable[[Callable[..., Array]], Primitive]:
     """Turn a NumPy function into a differentiable operation on Tensors.
 
@@ -136,4 +182,4 @@ def primitive(
     Written with operators and `np.*` functions that change nothing in place, the same rules
     also give higher derivatives, compile, and appear in `explain`.
     """
-    return lambda forward: Primitive(forward, rules, name or forward.__name__, floating)
+    return lambda forward: Primitive(forward, rules, name or forward.__name__, floating, **traits)

@@ -1,12 +1,9 @@
-"""Tensor: an array, and the node that says how it was made.
+"""Tensor: a Storage for its values, and the node that says how they were made.
 
-An array that anything else can see is never changed: a write gives the tensor a new array. So
-the graph always holds the values that the forward pass used. The mathematical methods are in
-`ops`, which attaches them with `@method`.
+The mathematical methods are in `ops`, which attaches them with `@method`.
 """
 
 import math
-import sys
 import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
@@ -15,11 +12,13 @@ import numpy as np
 
 from ..arrays import Array, cast
 from .dtypes import DType, checked, float32, float64
+from .executor import Value
 from .graph import Node
-from .modes import mode, warn
+from .layout import Layout
+from .modes import grad_mode, mode, warn
+from .storage import Storage, View
 
 F = TypeVar("F", bound=Callable[..., Any])
-_SCALARS = np.generic, float, int
 
 
 class Handle(NamedTuple):
@@ -51,48 +50,88 @@ class Tensor:
     Several integers, or another tensor's shape, are the sizes of a tensor of zeros.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_array", "_grad", "_heir", "_link", "_node", "_twin")
+    __slots__ = ("__dict__", "__weakref__", "_base", "_grad", "_history", "_layout", "_storage")
     __array_priority__ = 100
-    _array: Array
-    _node: Node | None  # None unless a gradient is required
+    _storage: Storage
+    _layout: Layout
+    _history: Node | None  # read it as `_node`, which is up to date in a view too
     _grad: "Tensor | None"
-    _link: Any  # set only on a View
-    _heir: list["Tensor"]  # set once it has views: see views.set_data
-    _twin: "Tensor"  # set once it has been detached from its graph: see views.detach
+    # For a view: its base, the base's node as last seen, and whether it was cut in grad mode.
+    _base: "tuple[Tensor, Node | None, bool] | None"
 
     def __init__(self, *given: Any, requires_grad: bool = False, dtype: Any = None) -> None:
         data = _values_or_zeros(given)
-        self._node = self._grad = None
-        self._assign(array_from(data, dtype or (None if _has_dtype(data) else float32)))
+        self._storage = Storage(value_from(data, dtype or (None if _has_dtype(data) else float32)))
+        self._layout = self._history = self._grad = self._base = None
         self.requires_grad = requires_grad
 
-    def _assign(self, array: Array) -> None:
-        """Hold `array` from now on. The graph is not told."""
-        if type(array) is not np.ndarray:
-            array = np.asarray(array) if isinstance(array, _SCALARS) else array.held_by(self)
-        self._array = array
+    @property
+    def _value(self) -> Value:
+        return self._storage.value
 
-    def _owns_array(self) -> bool:
-        """Whether nothing else can see the array, so that it may be changed where it lies."""
-        return (
-            type(self._array) is np.ndarray
-            and sys.getrefcount(self._array) == 2  # the slot, and getrefcount's argument
-            and type(self._array.base) is not np.ndarray
-            and self._array.flags.writeable
-        )
+    @property
+    def _array(self) -> Array:
+        """The present numbers."""
+        return mode.executor.read(self._value)
+
+    @property
+    def _node(self) -> Node | None:
+        """None unless a gradient is required."""
+        if self._base and self._base[0]._history is not self._base[1]:
+            self._follow_base(self._base[0], self._base[2])
+        return self._history
+
+    def _follow_base(self, base: "Tensor", tracked: bool) -> None:
+        """A write has given the base a new node, so record this view of it again."""
+        self._base = base, base._history, tracked
+        if tracked and base.grad_fn and (path := self._path_from_base()):
+            for view in path:
+                base = grad_mode(True)(view.op.apply)((base,), view.options)
+            self._rebase(base._history)
+
+    def _path_from_base(self) -> list[View]:
+        if self._base and isinstance(self._storage, View):
+            return self._storage.path_from(self._base[0]._storage)
+        return []
+
+    def _rebase(self, node: Node | None) -> None:
+        """Take the node of a value that has been written. `retain_grad` follows the tensor."""
+        if node and self._history and node is not self._history:
+            node.owner, self._history.owner = self._history.owner, None
+        self._history = node
 
     @property
     def shape(self) -> Size:
-        return Size(self._array.shape)
+        return Size(self._storage.contents.shape)
 
     @property
     def ndim(self) -> int:
-        return len(self._array.shape)
+        return len(self._storage.contents.shape)
 
     @property
     def dtype(self) -> DType:
-        dtype: DType = self._array.dtype
+        dtype: DType = self._storage.contents.dtype
         return dtype
+
+    def detach(self) -> "Tensor":
+        """The same values, outside the graph. A write to either tensor shows in both."""
+        detached = wrap(None)
+        detached._storage, detached._layout = self._storage, self._layout
+        return detached
+
+    @property
+    def data(self) -> "Tensor":
+        """`detach()`. Assigning a tensor to it makes this one share that one's Storage."""
+        return self.detach()
+
+    @data.setter
+    def data(self, new: Any) -> None:
+        if not isinstance(new, Tensor):
+            new = tensor_from(new, self.dtype if self.dtype.kind == "f" else None)
+        if self.requires_grad and new.dtype.kind != "f":
+            raise TypeError(f"a tensor that requires a gradient cannot hold {new.dtype} data")
+        if new._storage is not self._storage:  # as it is at the end of `x.data += y`
+            self._storage, self._layout, self._base = new._storage, new._layout, None
 
     @property
     def requires_grad(self) -> bool:
@@ -108,9 +147,13 @@ class Tensor:
             raise TypeError(f"only floats can require a gradient, not {self.dtype}: use .float()")
         if self._node and self._node.hooks:  # kept for when it requires a gradient again
             vars(self)["_hooks"] = self._node.hooks
-        self._node = Node() if required else None
-        if self._node:
-            self._node.keeper, self._node.hooks = weakref.ref(self), vars(self).pop("_hooks", ())
+        node = self._history = Node() if required else None
+        if node:
+            node.owner, node.hooks, self._base = (
+                weakref.ref(self),
+                vars(self).pop("_hooks", ()),
+                None,
+            )
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         self.requires_grad = requires_grad
@@ -128,7 +171,7 @@ class Tensor:
     @property
     def grad(self) -> "Tensor | None":
         """The sum of the gradients that `backward()` has found for this tensor."""
-        if self._grad is None and self._node and not self._node.keeper:
+        if self._grad is None and self._node and not self._node.owner:
             warn(
                 "this tensor is not a leaf, so backward() does not fill its .grad. Call "
                 "retain_grad() on it, or make it a leaf: (tn.ones(2) * 0.01).requires_grad_()."
@@ -150,8 +193,8 @@ class Tensor:
         if set_to_none:
             self._grad = None
         elif self._grad is not None:
-            self._grad._node = None
-            self._grad._assign(np.zeros_like(self._grad._array))
+            self._grad._history = self._grad._base = None
+            self._grad._storage.write(mode.executor.run(np.zeros_like, (self._grad._value,), {}))
 
     def _recorded(self, action: str) -> Node:
         if self._node is None:
@@ -163,7 +206,7 @@ class Tensor:
 
     def retain_grad(self) -> None:
         """Have `backward()` fill `.grad` even though this is not a leaf."""
-        self._recorded("retain_grad()").keeper = weakref.ref(self)
+        self._recorded("retain_grad()").owner = weakref.ref(self)
 
     def register_hook(self, hook: Callable[["Tensor"], "Tensor | None"]) -> Handle:
         """Call `hook(gradient)` in each backward pass. What it returns replaces the gradient."""
@@ -179,7 +222,7 @@ class Tensor:
 
     def item(self) -> Any:
         """The one value, as a Python number."""
-        if self._array.size != 1:
+        if self._storage.contents.size != 1:
             raise ValueError(
                 f"a tensor of shape {self.shape} is not one number: index it, reduce it "
                 "(sum, mean, any, all) or use tolist()"
@@ -190,7 +233,7 @@ class Tensor:
         return self.numpy().tolist()
 
     def _warn_of_lost_gradient(self, made: str, fix: str) -> None:
-        if mode.recording and self._node and not self._node.spent:
+        if mode.grad_enabled and self._node and not self._node.freed:
             warn(
                 f"making {made} of a Tensor that requires a gradient drops the gradient. To keep "
                 f"it, use {fix}; to mean that, use .item() or .detach()."
@@ -215,14 +258,14 @@ class Tensor:
         return int(self.item())
 
     def __index__(self) -> int:
-        if self.dtype.kind == "f" or self._array.size != 1:
+        if self.dtype.kind == "f" or self._storage.contents.size != 1:
             raise TypeError(f"only one integer can be an index, not {self.dtype} {self.shape}")
         return int(self)
 
     def __len__(self) -> int:
-        if not self.shape:
+        if not (shape := self._storage.contents.shape):
             raise TypeError("a 0-d tensor has no length: use item()")
-        return self.shape[0]
+        return int(shape[0])
 
     def __iter__(self) -> Iterator["Tensor"]:
         return (self[i] for i in range(len(self)))
@@ -275,27 +318,23 @@ class Tensor:
         __setitem__: ClassVar[Callable[["Tensor", Any, Any], None]]
         __neg__: ClassVar[Callable[["Tensor"], "Tensor"]]
         __invert__: ClassVar[Callable[["Tensor"], "Tensor"]]
-        data: "Tensor"
 
         def __getattr__(self, name: str) -> Callable[..., "Tensor"]: ...
 
 
-def wrap(array: Array, node: Node | None = None) -> Tensor:
-    """A Tensor around an array that nobody will change, without copying it."""
+def wrap(value: Value, node: Node | None = None) -> Tensor:
+    """A Tensor around a value that nobody will change, without copying it."""
     tensor = object.__new__(Tensor)
-    tensor._node, tensor._grad = node, None
-    if type(array) is np.ndarray:
-        tensor._array = array
-    else:
-        tensor._assign(array)
+    tensor._storage, tensor._history = Storage(value), node
+    tensor._layout = tensor._grad = tensor._base = None
     return tensor
 
 
-def array_from(data: Any, dtype: Any = None) -> Array:
-    """An array of `data` that its owner cannot change."""
+def value_from(data: Any, dtype: Any = None) -> Value:
+    """A value of `data` that its owner cannot change."""
     if isinstance(data, Tensor):
-        return data._array if dtype is None else cast(data._array, checked(dtype))
-    if hasattr(data, "held_by"):  # a traced array
+        return (data if dtype is None else data.detach().astype(dtype))._value
+    if getattr(data, "is_traced", False):  # a traced array
         return data if dtype is None else cast(data, checked(dtype))
     items = _without_tensors(data)
     array = np.array(items, dtype)
@@ -332,11 +371,11 @@ def _has_dtype(data: Any) -> bool:
     return hasattr(data, "dtype")
 
 
-def as_tensor(data: Any, dtype: Any = None) -> Tensor:
+def tensor_from(data: Any, dtype: Any = None) -> Tensor:
     """`data` itself if it is a Tensor of the right dtype, and otherwise a Tensor of it."""
     if isinstance(data, Tensor):
         return data if dtype is None else data.astype(dtype)
-    return wrap(array_from(data, dtype))
+    return wrap(value_from(data, dtype))
 
 
 def method(function: F, *names: str) -> F:

@@ -1,34 +1,37 @@
 """The one way to native code. Where there is none to be had, the caller goes on in NumPy."""
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from .graph import Graph
+from .computation import Computation
 
 if TYPE_CHECKING:
     from .native.program import Program
 
+is_missing = False  # whether llvmlite has turned out to be absent or unusable
 _warned = False
 
 
-def build(graph: Graph, **options: Any) -> "Program | None":
-    """The graph as machine code, or None if llvmlite is missing, cannot load or cannot compile.
+def build(computation: Computation) -> "Program | None":
+    """Machine code, or None if llvmlite is missing, cannot load or cannot compile.
 
-    The first failure in a process gives a warning. The options are those of `Program`.
+    The first failure in a process gives a warning.
     """
-    global _warned
+    global is_missing, _warned
+    loaded = False
     try:
         from .native.program import Program  # only now: LLVM is slow to load, and may be absent
         from .native.runtime import runtime
 
-        runtime()  # it is compiled too, and must not fail later, when the program runs
-        return Program(graph, **options)
+        loaded = bool(runtime())  # it is compiled too, and must not fail when the program runs
+        return Program(computation)
     except Exception as error:
+        is_missing = not loaded
         if not _warned:
+            _warned = True
             warnings.warn(
                 "native code could not be built, so tinygrad_nn runs in NumPy, which is slower. "
                 f"It needs a working llvmlite 0.44 or later. {type(error).__name__}: {error}",
                 stacklevel=2,
             )
-            _warned = True
         return None

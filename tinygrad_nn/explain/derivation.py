@@ -9,8 +9,9 @@ import numpy as np
 
 from ..arrays import Array
 from ..autograd.backward import backpropagate
+from ..autograd.executor import NUMPY
 from ..autograd.graph import Node, ancestry
-from ..autograd.modes import no_grad
+from ..autograd.modes import executed_by, no_grad
 from ..autograd.tensor import Tensor
 from ..trace import Traced, TraceError
 from .explanation import Equation, Explanation
@@ -33,7 +34,7 @@ def explain(loss: Tensor, names: Names = None, *, numbers: bool = False) -> Expl
         raise ValueError(f"explain needs a scalar, not shape {loss.shape}: sum it, or apply a loss")
     graph = quantities(loss, ancestry([root]))
     name_all(graph, names, callers_variables())
-    with no_grad():
+    with no_grad(), executed_by(NUMPY):
         return _Derivation(graph).explanation(numbers)
 
 
@@ -141,7 +142,7 @@ def _average(x: Quantity) -> tuple[Quantity, float] | None:
         return x.inputs[0], math.prod(x.inputs[0].shape)
     if x.op == "squared_error" and x.node and x.node.options["divisor"] != 1:
         return x.inputs[0], x.node.options["divisor"]
-    if x.op == "surprise" and not x.inputs[2].node and x.inputs[2].value != 1:
+    if x.op == "negative_log_likelihood" and not x.inputs[2].node and x.inputs[2].value != 1:
         return x.inputs[0], float(x.inputs[2].value)
     if x.op == "divide" and not x.shape and x.inputs[0].op == "sum" and not x.inputs[1].node:
         return x.inputs[0].inputs[0], float(x.inputs[1].value)

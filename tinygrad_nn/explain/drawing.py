@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Array
 from ..autograd.backward import backpropagate
 from ..autograd.graph import Node
-from ..autograd.modes import no_grad
+from ..autograd.modes import mode, no_grad
 from ..autograd.tensor import Tensor
 from ..nn.module import Module
 from .naming import Names, callers_variables, name_all
@@ -21,7 +21,7 @@ from .quantities import Quantity, quantities, root_of_graph
 
 MOST_DRAWN = 150  # operations and inputs
 _MOST_SHOWN = 6  # numbers in a value
-_OPS = {"contract": "product", "fixed_power": "power", "window_max": "max"}
+_OPS = {"contract": "product", "fixed_power": "power", "negative_log_likelihood": "NLL"}
 _INSTALL = (
     "A picture needs Graphviz's `dot` program. Install it with `apt install graphviz`, `brew "
     "install graphviz`, `winget install graphviz` or `conda install graphviz`."
@@ -128,7 +128,7 @@ def _gradients(graph: Sequence[Quantity]) -> dict[Node, Array]:
         with no_grad():
             backpropagate(
                 [(root.node, np.ones_like(root.value))],
-                lambda node: node.values,
+                lambda node: [mode.executor.read(value) for value in node.values],
                 found.setdefault,
                 nodes,
             )
@@ -141,7 +141,7 @@ def _label(x: Quantity, gradients: dict[Node, Array], style: Text) -> list[str]:
     )
     title = " = ".join(filter(None, [name, style.word(_OPS.get(x.op, x.op))]))
     lines = [title, f"shape {x.shape}" if x.shape else ""]
-    kept = x.tensor.grad if x.tensor is not None else None
+    kept = x.tensor._grad if x.tensor is not None else None
     gradient = gradients.get(x.node, None if kept is None else kept.numpy()) if x.node else None
     for caption, value in (("value " * bool(title), x.value), ("grad ", gradient)):
         if value is not None and value.size <= _MOST_SHOWN:

@@ -12,7 +12,7 @@ from .quantities import Name, Quantity
 Names = Mapping[str, Tensor] | Module | None
 _REARRANGING = {"reshape", "transpose", "unfold", "broadcast", "convert", "clone"}
 _NOT_ACTIVATIONS = {*_REARRANGING, "log_softmax", "fixed_power", "negative", "softplus"}
-COSTS = {"squared_error", "surprise"}
+COSTS = {"squared_error", "negative_log_likelihood"}
 _PRODUCTS = {"contract", "affine"}
 _LONGEST = 9  # operations in one equation
 
@@ -65,7 +65,7 @@ class _Namer:
         self.counts: dict[str, Any] = {}
 
     def find(self, tensor: Tensor) -> Quantity | None:
-        return self.by_key.get(tensor._node or id(tensor._array))
+        return self.by_key.get(tensor._node or id(tensor._storage.contents))
 
     def give(self, x: Quantity | None, choices: Iterable[Name]) -> None:
         """Give x the first of the choices that is free, unless it has a name."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..arrays import Array, Shape
 from ..autograd.graph import Node
+from ..autograd.modes import mode
 from ..autograd.tensor import Tensor
 
 
@@ -41,13 +42,13 @@ class Quantity:
     @property
     def tensor(self) -> Tensor | None:
         """The tensor that keeps its gradient, if there is one."""
-        return self.node.keeper() if self.node and self.node.keeper else None
+        return self.node.owner() if self.node and self.node.owner else None
 
 
 def _quantity(node: Node | None, value: Array) -> Quantity:
     if isinstance(value, tuple):
         return Quantity(node, value[0], value[1], None, value[2])
-    return Quantity(node, value.shape, value.dtype, value, id(value))
+    return Quantity(node, value.shape, value.dtype, mode.executor.read(value), id(value))
 
 
 def root_of_graph(loss: Tensor, action: str) -> Node:
@@ -71,4 +72,4 @@ def quantities(loss: Tensor, nodes: Sequence[Node]) -> list[Quantity]:
                 )
                 result.inputs[-1].users.append(result)
             found[node] = result
-    return list(found.values()) or [_quantity(loss._node, loss._array)]
+    return list(found.values()) or [_quantity(loss._node, loss._value)]

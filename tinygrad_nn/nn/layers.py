@@ -28,7 +28,8 @@ class _Affine(Module):
 
     def reset_parameters(self) -> None:
         for p in self.parameters(recurse=False):
-            p.data = uniform_parameter(p.shape, math.prod(self.weight.shape[1:]), dtype=p.dtype)
+            fresh = uniform_parameter(p.shape, math.prod(self.weight.shape[1:]), dtype=p.dtype)
+            p.data.copy_(fresh.data)
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, bias={self.bias is not None}"

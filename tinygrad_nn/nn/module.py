@@ -3,19 +3,21 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from ..arrays import cast
 from ..autograd.dtypes import float32, float64
-from ..autograd.tensor import Handle, Tensor, array_from, as_tensor, wrap
+from ..autograd.storage import Snapshot, write_all
+from ..autograd.tensor import Handle, Tensor, tensor_from, value_from
 from ..ops.creation import target_dtype
 
 
 class Parameter(Tensor):
-    """A tensor that a Module counts among the things to train."""
+    """A tensor that a Module counts among the things to train. It shares the values of `data`."""
 
     __slots__ = ()
 
     def __init__(self, data: Any, requires_grad: bool = True) -> None:
-        super().__init__(data, requires_grad=requires_grad)
+        super().__init__()
+        self.data = data if isinstance(data, Tensor) else Tensor(data)
+        self.requires_grad = requires_grad
 
     def __getstate__(self) -> tuple[Any, ...]:
         array, required, _, attributes = super().__getstate__()
@@ -96,7 +98,7 @@ class Module:
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Keep a tensor that is not trained, but is saved with the model if `persistent`."""
         self._buffers = {**self._buffers, name: persistent}
-        setattr(self, name, None if tensor is None else as_tensor(tensor))
+        setattr(self, name, None if tensor is None else tensor_from(tensor))
 
     def add_module(self, name: str, module: Any) -> None:
         setattr(self, name, module)
@@ -161,8 +163,14 @@ class Module:
         return saved
 
     def state_dict(self) -> dict[str, Tensor]:
-        """A copy of the parameters and buffers, under PyTorch's keys."""
-        return {name: wrap(x._array) for name, x in self._saved().items()}
+        """The parameters and buffers, under PyTorch's keys.
+
+        An entry keeps its values when training goes on, but writing into it writes the model too.
+        """
+        state = {name: x.detach() for name, x in self._saved().items()}
+        for entry in state.values():
+            entry._storage = Snapshot(entry._value, entry._storage)
+        return state
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True
@@ -178,7 +186,7 @@ class Module:
         missing = [name for name, x in own.items() if id(x) not in given]
         unexpected = [name for name in state_dict if name not in own]
         arrays = {
-            name: array_from(state_dict[name], own[name].dtype) for name in own.keys() & state_dict
+            name: value_from(state_dict[name], own[name].dtype) for name in own.keys() & state_dict
         }
         faults = [
             f"{name} has shape {array.shape}, but the model's is {own[name].shape}"
@@ -190,9 +198,7 @@ class Module:
             faults += [f"{name} is not in the model" for name in unexpected]
         if faults:
             raise RuntimeError(f"cannot load this {type(self).__name__}: {'; '.join(faults)}")
-        for name in own:
-            if name in arrays:
-                own[name]._assign(arrays[name])
+        write_all([(x._storage, arrays[name]) for name, x in own.items() if name in arrays])
         return IncompatibleKeys(missing, unexpected)
 
     def apply(self, function: Callable[["Module"], object]) -> Self:
@@ -227,9 +233,9 @@ class Module:
         if dtype is not None and dtype not in (float32, float64):
             raise TypeError(f"a module can be float32 or float64, not {dtype}")
         for x in (*self.parameters(), *self.buffers()):
-            for part in (x, x.grad):
+            for part in (x, x._grad):
                 if dtype is not None and part is not None and part.dtype.kind == "f":
-                    part._assign(cast(part._array, dtype))
+                    part.data = part.data.astype(dtype)
         return self
 
     def cpu(self) -> Self:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd.modes import no_grad
-from ..autograd.tensor import Tensor, as_tensor
+from ..autograd.tensor import Tensor, tensor_from
 from ..ops.creation import zeros
 from . import functional as F
 from .module import Module, Parameter
@@ -22,7 +22,7 @@ class Perceptron(Module):
         self.activation = Step(signed=signed)
 
     def forward(self, x: Tensor) -> Tensor:
-        return as_tensor(self.activation(F.linear(x, self.weight, self.bias)))
+        return tensor_from(self.activation(F.linear(x, self.weight, self.bias)))
 
     def learn(self, inputs: Any, targets: Any, lr: float = 1.0) -> int:
         """Apply Rosenblatt's rule to each example in turn, and return the number of mistakes.
@@ -31,9 +31,9 @@ class Perceptron(Module):
 
         If a plane separates the classes, repeated calls reach 0 mistakes.
         """
-        xs, ys = (as_tensor(values, self.weight.dtype) for values in (inputs, targets))
+        xs, ys = (tensor_from(values, self.weight.dtype) for values in (inputs, targets))
         xs = xs[None] if xs.ndim == 1 else xs
-        if xs.ndim != 2 or ys._array.size != len(xs) * self.out_features:
+        if xs.ndim != 2 or ys.numel() != len(xs) * self.out_features:
             raise ValueError(
                 f"inputs {xs.shape} need {self.out_features} target(s) a row, not {ys.shape}"
             )

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeVar, dataclass_transform
 
-from ..autograd.tensor import Tensor, as_tensor
+from ..autograd.tensor import Tensor, tensor_from
 from ..ops.naming import named_constructor
 from ..ops.shapes import axis_of, flatten
 from . import functional as F
@@ -34,7 +34,7 @@ class Flatten(Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if not isinstance(x, Tensor):  # an array stays one, to adopt the dtype of the next layer
-            return x.reshape(flatten(as_tensor(x), self.start_dim, self.end_dim).shape)
+            return x.reshape(flatten(tensor_from(x), self.start_dim, self.end_dim).shape)
         return flatten(x, self.start_dim, self.end_dim)
 
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ..arrays import Array, erf, logistic
-from ..autograd.primitive import primitive
+from .elementwise import primitive
 
 _LOGISTIC_END, _NORMAL_END = 750.0, 40.0  # beyond these the gates are flat, even in float64
 _LINEAR = math.sqrt(8 / math.pi)

@@ -26,6 +26,6 @@ def squared_error(a: Array, y: Array, *, divisor: int) -> Array:
     lambda g, out, log_p, y, divisor, axis: -g * out / divisor,
     floating=True,
 )
-def surprise(log_p: Array, y: Array, divisor: Array, *, axis: Axes) -> Array:
+def negative_log_likelihood(log_p: Array, y: Array, divisor: Array, *, axis: Axes) -> Array:
     """−Σ y log p / divisor, for a mask y."""
     return -(total(keep(y, log_p), axis=axis) / divisor)

@@ -1,21 +1,24 @@
 """Making tensors, and moving them between dtypes."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, cast
+from ..arrays import Array
 from ..autograd.dtypes import checked, float32, float64, int64
-from ..autograd.tensor import Size, Tensor, array_from, method, wrap
+from ..autograd.executor import Value
+from ..autograd.layout import simplest
+from ..autograd.primitive import compute
+from ..autograd.storage import Borrowed
+from ..autograd.tensor import Size, Tensor, method, tensor_from, value_from, wrap
 from .naming import methods, named
 from .shapes import sizes
 
 __all__ = [
-    "FloatTensor", "LongTensor", "allclose", "arange", "bincount", "device", "empty", "empty_like",
-    "equal", "eye", "from_numpy", "full", "full_like", "is_tensor", "isclose", "linspace",
-    "nonzero", "numel", "ones", "ones_like", "tensor", "zeros", "zeros_like",
+    "FloatTensor", "LongTensor", "allclose", "arange", "as_tensor", "bincount", "device", "empty",
+    "empty_like", "equal", "eye", "from_numpy", "full", "full_like", "is_tensor", "isclose",
+    "linspace", "nonzero", "numel", "ones", "ones_like", "tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -36,12 +39,12 @@ CPU = device()
 
 
 def created(
-    array: Array, default: Any, dtype: Any = None, requires_grad: bool = False, device: Any = None
+    value: Value, default: Any, dtype: Any = None, requires_grad: bool = False, device: Any = None
 ) -> Tensor:
     """Finish a new tensor with the options that every factory takes."""
     if device is not None:
         type(CPU)(device)
-    return wrap(cast(array, checked(dtype or default))).requires_grad_(requires_grad)
+    return wrap(value).astype(dtype or default).requires_grad_(requires_grad)
 
 
 def shape_from(given: tuple[Any, ...], options: dict[str, Any]) -> tuple[int, ...]:
@@ -61,13 +64,25 @@ def like(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:
 @named
 def tensor(data: Any, dtype: Any = None, **options: Any) -> Tensor:
     """A new leaf with a copy of `data`. Like every factory it takes `requires_grad`."""
-    array = array_from(data, dtype)
-    return created(array, array.dtype, **options)
+    value = value_from(data, dtype)
+    return created(value, value.dtype, **options)
 
 
 def from_numpy(array: Array) -> Tensor:
-    """A tensor with a copy of the array."""
-    return Tensor(array)
+    """A tensor that shares the array's memory. A read-only array is copied."""
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"from_numpy takes an ndarray, not a {type(array).__name__}: use tn.tensor")
+    if not array.flags.writeable or array.dtype != checked(array.dtype):
+        return Tensor(array)
+    shared = wrap(None)
+    shared._storage, shared._layout = Borrowed(np.asarray(array)), simplest(np.asarray(array))
+    return shared
+
+
+def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
+    """`data` as a tensor, which shares its memory if it is a Tensor or an array of that dtype."""
+    target_dtype(device=device)
+    return tensor_from(from_numpy(data) if isinstance(data, np.ndarray) else data, dtype)
 
 
 def _typed(given: tuple[Any, ...], dtype: Any) -> Tensor:
@@ -88,8 +103,12 @@ def LongTensor(*data: Any) -> Tensor:
 
 @named
 def full(size: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Tensor:
-    value = array_from(fill_value, dtype)
-    return created(np.broadcast_to(value, sizes([size])).copy(), value.dtype, **options)
+    filled = compute(_filled, tensor_from(fill_value, dtype), shape=sizes([size]))
+    return created(filled._value, filled.dtype, **options)
+
+
+def _filled(value: Array, *, shape: tuple[int, ...]) -> Array:
+    return np.broadcast_to(value, shape).copy()
 
 
 @named
@@ -124,11 +143,15 @@ def linspace(start: float, end: float, steps: int, **options: Any) -> Tensor:
     return created(np.linspace(float(start), float(end), steps), float32, **options)
 
 
+def _numbers(data: Any) -> Array:
+    return tensor_from(data)._array
+
+
 def bincount(x: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each integer occurs, or the sum of its weights."""
     if weights is not None and weights.requires_grad:
         raise RuntimeError("bincount has no gradient: detach() the weights")
-    counts = np.bincount(array_from(x), None if weights is None else array_from(weights), minlength)
+    counts = np.bincount(_numbers(x), None if weights is None else _numbers(weights), minlength)
     return created(counts, int64 if weights is None else weights.dtype)
 
 
@@ -136,18 +159,18 @@ def bincount(x: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Te
 def allclose(
     a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
-    return bool(np.allclose(array_from(a), array_from(b), rtol, atol, equal_nan))
+    return bool(np.allclose(_numbers(a), _numbers(b), rtol, atol, equal_nan))
 
 
 @method
 def equal(a: Any, b: Any) -> bool:
     """Whether the shapes and all the elements are the same."""
-    return bool(np.array_equal(array_from(a), array_from(b)))
+    return bool(np.array_equal(_numbers(a), _numbers(b)))
 
 
 @method
 def numel(x: Tensor) -> int:
-    return math.prod(x.shape)
+    return int(x._storage.contents.size)
 
 
 @method
@@ -158,7 +181,7 @@ def nonzero(x: Tensor) -> Tensor:
 
 @method
 def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Tensor:
-    return wrap(np.isclose(array_from(a), array_from(b), rtol, atol))
+    return wrap(np.asarray(np.isclose(_numbers(a), _numbers(b), rtol, atol)))
 
 
 def is_tensor(value: object) -> bool:

@@ -1,5 +1,6 @@
 """Functions of each element. In the rules, `g` is the gradient of the output `out`."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -9,8 +10,9 @@ import numpy as np
 from .. import arrays
 from ..arrays import Array, keep
 from ..autograd.dtypes import checked, float32
-from ..autograd.primitive import Primitive, Rule, primitive
-from ..autograd.tensor import Tensor, as_tensor, method
+from ..autograd.primitive import Primitive, Rule, check
+from ..autograd.primitive import primitive as any_primitive
+from ..autograd.tensor import Tensor, method, tensor_from
 from .naming import named
 
 __all__ = [
@@ -22,14 +24,17 @@ __all__ = [
 ]  # fmt: skip
 
 
+primitive = functools.partial(any_primitive, elementwise=True)
+
+
 def _ufunc(function: Callable[..., Array], *rules: Rule, floating: bool = False) -> Primitive:
     return primitive(*rules, floating=floating)(function)
 
 
 def floated(x: Any) -> Tensor:
     """x as a Tensor of floats. Real-valued functions start here, since integers wrap round."""
-    x = as_tensor(x)
-    return x if x._array.dtype.kind == "f" else astype(x, float32)
+    x = tensor_from(x)
+    return x if x.dtype.kind == "f" else astype(x, float32)
 
 
 def _flat(g: Array, out: Array, *arguments: Array, **options: Any) -> Array:
@@ -80,13 +85,13 @@ def _divisor(y: Array) -> Array:
     return y
 
 
-@primitive(_flat, _flat)
+@primitive(_flat, _flat, checking=True)
 def floor_divide(x: Array, y: Array) -> Array:
     """x / y, rounded down."""
     return np.floor_divide(x, _divisor(y))
 
 
-@primitive(lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y))
+@primitive(lambda g, out, x, y: g, lambda g, out, x, y: -g * (x // y), checking=True)
 def remainder(x: Array, y: Array) -> Array:
     """What `floor_divide` leaves over. It has the sign of y."""
     return np.remainder(x, _divisor(y))
@@ -192,7 +197,15 @@ def pow(x: Any, exponent: Any) -> Tensor:
     """x to a power."""
     if type(exponent) in (int, float) and isinstance(x, Tensor) and x.dtype.kind == "f":
         return fixed_power.apply((x,), {"exponent": exponent})
+    base, powers = tensor_from(x), tensor_from(exponent)
+    if base.dtype.kind != "f" and powers.dtype.kind == "i":
+        check(_require_natural, powers)
     return power(x, exponent)
+
+
+def _require_natural(exponent: Array) -> None:
+    message = "an integer cannot be raised to the negative power {}: use floats"
+    arrays.require(exponent >= 0, exponent, error=ValueError, message=message)
 
 
 def square(x: Tensor) -> Tensor:
@@ -200,7 +213,7 @@ def square(x: Tensor) -> Tensor:
 
 
 def reciprocal(x: Tensor) -> Tensor:
-    return 1 / as_tensor(x)
+    return 1 / tensor_from(x)
 
 
 def rsqrt(x: Tensor) -> Tensor:

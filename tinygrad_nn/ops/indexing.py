@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from .. import arrays
-from ..arrays import Array, Index, is_basic, is_mask, keep
+from ..arrays import Array, Index, is_basic, is_mask, keep, picked_shape
 from ..autograd.graph import SMALL, Patch
 from ..autograd.modes import mode
-from ..autograd.primitive import Primitive, Rule, primitive
-from ..autograd.tensor import Tensor, array_from, as_tensor, method, wrap
-from ..autograd.views import check_writable, overwrite, view_of
+from ..autograd.primitive import Primitive, Rule, check, primitive
+from ..autograd.tensor import Tensor, method, tensor_from, wrap
 from .elementwise import where
 from .shapes import along, axes_of, axis_of, reshape, sizes
+from .views import check_writable, is_tracked_write, overwrite, strided_view_of
 
 __all__ = [
     "diag",
@@ -29,9 +29,9 @@ __all__ = [
 ]
 
 select = primitive(lambda g, out, x, index: Patch(g, index), name="index")(arrays.gather)
-unfold = primitive(lambda g, out, x, window: arrays.fold(g, window=window, shape=x.shape))(
-    arrays.unfold
-)
+unfold = primitive(
+    lambda g, out, x, window: arrays.fold(g, window=window, shape=x.shape), heavy=True
+)(arrays.unfold)
 fold = primitive(lambda g, out, x, window, shape: arrays.unfold(g, window=window))(arrays.fold)
 
 
@@ -67,13 +67,14 @@ def _plain(part: Any) -> Any:
         return slice(*[end if end is None else operator.index(end) for end in ends])
     if isinstance(part, np.integer | int) and not isinstance(part, bool):
         return int(part)
-    array = array_from(part, int if isinstance(part, list) and not part else None)
+    value = tensor_from(part, int if isinstance(part, list) and not part else None)._value
+    array = mode.executor.numbers(value)
     if array.dtype.kind == "f":
         raise IndexError(f"an index must hold integers or booleans, not {array.dtype}: use .long()")
     if array.dtype == np.uint8 and isinstance(part, Tensor):
         raise IndexError("a uint8 index may be positions or a mask: use .long() or .bool()")
     single = not array.ndim and array.dtype != bool and type(array) is np.ndarray
-    return int(array) if single else array
+    return int(mode.executor.read(array)) if single else array
 
 
 def index_from(key: Any) -> Index:
@@ -104,9 +105,12 @@ def _integers_first(index: Index) -> tuple[Index, Index] | None:
 def __getitem__(x: Tensor, key: Any) -> Tensor:
     index = index_from(key)
     if is_basic(index):
-        return view_of(x, select, index=index)
+        return strided_view_of(x, select, index=index)
+    picked_shape(x.shape, index)  # a bad position raises here, even if the work is put off
     if steps := _integers_first(index):
         return select(select(x, index=steps[0]), index=steps[1])
+    if x._node is None:  # spare a borrowed array its copy
+        return wrap(select.compute((x._storage.contents,), {"index": index}))
     return select(x, index=index)
 
 
@@ -118,23 +122,24 @@ def __setitem__(x: Tensor, key: Any, value: Any) -> None:
         part = select(x, index=steps[0])
         part[steps[1]] = value
         index, value = steps[0], part
-    values = as_tensor(value, x.dtype)
+    values = tensor_from(value, x.dtype)
     while values.ndim and values.shape[0] == 1:  # NumPy ignores these; the gradient must too
         values = reshape(values, values.shape[1:])
-    recorded = mode.recording and (x.requires_grad or values.requires_grad)
-    parts = (values._array, *index)
     mask = index[0] if len(index) == 1 and is_mask(index[0]) else None
-    if not recorded and x._owns_array() and not any(hasattr(part, "held_by") for part in parts):
-        x._array[index] = values._array
-    elif mask is not None and not values.ndim and mask.shape == x.shape[: mask.ndim]:
-        overwrite(x, where(mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim)), values, x))
-    else:
+    if mask is not None and not values.ndim and mask.shape == x.shape[: mask.ndim]:
+        overwrite(x, where(wrap(mask)[(..., *[None] * (x.ndim - mask.ndim))], values, x))
+    elif is_tracked_write(x, values):
+        picked_shape(x.shape, index)
         overwrite(x, _without_copies(assign(x, values, index=index), x))
+    else:
+        if values._storage.root is x._storage.root:  # a part of x would keep its array shared
+            values = values.clone()
+        x._storage.write_part(index, values._value)
 
 
 def _without_copies(result: Tensor, before: Tensor) -> Tensor:
     """The rules of a write need only shapes, so filling n rows need not keep n copies."""
-    if result._node and type(result._array) is np.ndarray and result._array.size > SMALL:
+    if result._node and result.numel() > SMALL:
         hollow = np.broadcast_to(np.zeros((), result.dtype), result.shape)
         _, old, written = result._node.values
         result._node.values = hollow, hollow if before.grad_fn else old, written
@@ -153,14 +158,19 @@ def take_along_axis(x: Tensor, index: Any, axis: int) -> Tensor:
         raise ValueError(f"an index of shape {index.shape} needs as many axes as {x.shape}")
     grid: list[Any] = list(np.indices((*x.shape[:axis], 1, *x.shape[axis + 1 :]), sparse=True))
     grid[axis] = _plain(index)
+    picked_shape(x.shape, tuple(grid))
     return select(x, index=tuple(grid))
 
 
-def _positions(index: Any) -> Tensor:
-    index = as_tensor(index)
+def _require_from_zero(index: Array) -> None:
     message = "index {} is negative: count positions from 0"
-    arrays.require(index._array >= 0, index._array, error=IndexError, message=message)
-    return as_tensor(index)
+    arrays.require(index >= 0, index, error=IndexError, message=message)
+
+
+def _positions(index: Any) -> Tensor:
+    positions = tensor_from(index)
+    check(_require_from_zero, positions)
+    return positions
 
 
 def gather(x: Tensor, dim: int, index: Tensor) -> Tensor:
@@ -179,8 +189,9 @@ def gather(x: Tensor, dim: int, index: Tensor) -> Tensor:
 def scatter(x: Tensor, dim: int, index: Tensor, src: Any) -> Tensor:
     """A copy of x with, for dim=1, `out[i, index[i, j]] = src[i, j]`; `src` may be a number."""
     grid: list[Any] = list(np.indices(index.shape, sparse=True))
-    grid[axis_of(dim, x.ndim)] = _positions(index)._array
-    values = as_tensor(src, x.dtype)
+    grid[axis_of(dim, x.ndim)] = mode.executor.numbers(_positions(index)._value)
+    picked_shape(x.shape, tuple(grid))
+    values = tensor_from(src, x.dtype)
     values = values[tuple(map(slice, index.shape))] if values.ndim else values
     return assign(x, values, index=tuple(grid))
 
@@ -211,7 +222,7 @@ def pad(x: Tensor, widths: Sequence[Sequence[int]], value: Any = 0) -> Tensor:
     inside = tuple(slice(a, a + n) for (a, _), n in zip(widths, x.shape))
     if value == 0:
         return scatter_add(x, indices=(inside,), shape=shape)
-    return assign(as_tensor(value, x.dtype).expand(shape), x, index=inside)
+    return assign(tensor_from(value, x.dtype).expand(shape), x, index=inside)
 
 
 def _triangle(x: Tensor, diagonal: int) -> Array:

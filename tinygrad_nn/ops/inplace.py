@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ..autograd.tensor import Tensor, method
-from ..autograd.views import check_writable, overwrite, set_data
 from . import elementwise, indexing, random, shapes
 from .naming import methods, named
+from .views import check_writable, overwrite
 
 
 def in_place(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -55,9 +55,13 @@ for _name in ("add", "sub", "mul", "div", "pow", "clamp", "clip", "masked_fill",
 def _reshaping(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def reshape_(x: Tensor, *args: Any, **options: Any) -> Tensor:
         check_writable(x)
-        new = operation(x.clone(), *args, **options).clone()
-        set_data(x, new)
-        x._node = new._node or x._node
+        before = x.detach()
+        before._history, before._base = x._node, x._base
+        new = operation(before, *args, **options)
+        x.data = new
+        if new._node:
+            x._rebase(new._node)
+        x._base = before._base
         return x
 
     return reshape_
@@ -68,5 +72,5 @@ methods(squeeze_=_reshaping(shapes.squeeze), unsqueeze_=_reshaping(shapes.unsque
 
 @method
 def detach_(x: Tensor) -> Tensor:
-    x._node = None
+    x._history = x._base = None
     return x

@@ -10,7 +10,7 @@ import numpy as np
 from .. import arrays
 from ..arrays.pairwise import pairwise_rule
 from ..autograd.primitive import primitive
-from ..autograd.tensor import Tensor, as_tensor
+from ..autograd.tensor import Tensor, tensor_from
 from . import creation, elementwise, indexing, products, reductions, shapes
 from .shapes import along, axes_of, axis_of, reshape, sizes
 
@@ -18,7 +18,7 @@ from .shapes import along, axes_of, axis_of, reshape, sizes
 def _over(operation: Callable[..., Tensor], a: Any, axis: Any, keep: bool, **options: Any) -> Any:
     """A reduction in which, as in NumPy, `axis=()` takes each element on its own."""
     if isinstance(axis, tuple | list) and not axis:
-        a, axis, keep = as_tensor(a)[None], 0, False
+        a, axis, keep = tensor_from(a)[None], 0, False
     return operation(a, axis, keepdim=keep, **options)
 
 
@@ -103,7 +103,7 @@ def _pad(array: Tensor, pad_width: Any, mode: str = "constant", *, constant_valu
 
 
 def _take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Tensor:
-    arr = reshape(arr, -1) if axis is None else as_tensor(arr)
+    arr = reshape(arr, -1) if axis is None else tensor_from(arr)
     return indexing.take_along_axis(arr, indices, axis_of(axis or 0, arr.ndim))
 
 
@@ -127,7 +127,7 @@ def _clip(
 
 
 def _where(condition: Any, x: Any, y: Any) -> Tensor:
-    return elementwise.where(as_tensor(condition, bool), x, y)
+    return elementwise.where(tensor_from(condition, bool), x, y)
 
 
 def _logaddexp(x: Any, y: Any) -> Tensor:

@@ -47,7 +47,7 @@ def _left_to_numpy(function: Callable[..., Any], args: Any, options: Any, why: s
     read: list[Tensor] = []
     args = _unwrapped(args, read)
     options = {name: _unwrapped(value, read) for name, value in options.items()}
-    if mode.recording and any(x.requires_grad for x in read):
+    if mode.grad_enabled and any(x.requires_grad for x in read):
         raise TypeError(
             f"{_name(function)} would drop the gradient of a Tensor: {why}. Call it on x.detach() "
             "if no gradient is needed. Otherwise build it from the functions that have one, or "

@@ -5,10 +5,10 @@ from typing import Any
 
 from ..autograd.primitive import Primitive
 from ..autograd.tensor import Tensor, method
-from ..autograd.views import is_contiguous
 from . import elementwise, indexing, products, random, reductions, shapes
 from .inplace import in_place
 from .naming import methods
+from .views import is_contiguous
 
 Operation = Callable[..., Tensor]
 _NOT_METHODS = {
@@ -72,8 +72,8 @@ method(lambda x, value: bool((x == value).any()), "__contains__")
 method(random.multinomial)
 methods(
     where=lambda x, mask, other: elementwise.where(mask, x, other),
-    contiguous=lambda x: x if is_contiguous(x) else x.clone(),
-    reshape_as=shapes.view_as,
+    contiguous=lambda x: x if is_contiguous(x) else shapes.reshaped(x, shape=x.shape),
+    reshape_as=lambda x, other: shapes.reshape(x, other.shape),
 )
 Tensor.T = property(lambda x: shapes.permute(x, *reversed(range(x.ndim))))  # type: ignore[attr-defined]
 Tensor.mT = property(lambda x: shapes.transpose(x, -2, -1))  # type: ignore[attr-defined]

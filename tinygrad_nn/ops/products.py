@@ -12,7 +12,7 @@ from .. import arrays
 from ..arrays import Array
 from ..arrays.contraction import letters
 from ..autograd.primitive import primitive
-from ..autograd.tensor import Tensor, as_tensor
+from ..autograd.tensor import Tensor, tensor_from
 from .reductions import sum
 from .shapes import axis_of, expand, permute, sizes
 
@@ -37,10 +37,10 @@ def _right_rule(g: Array, out: Array, a: Array, b: Array, *added: Array, spec: s
 
 
 # The gradient of a contraction is another, in which the output trades places with the argument.
-contract = primitive(_left_rule, _right_rule)(arrays.contract)
+contract = primitive(_left_rule, _right_rule, heavy=True)(arrays.contract)
 
 
-@primitive(_left_rule, _right_rule, lambda g, out, a, b, c, spec: g)
+@primitive(_left_rule, _right_rule, lambda g, out, a, b, c, spec: g, heavy=True)
 def affine(a: Array, b: Array, c: Array, *, spec: str) -> Array:
     """A contraction plus c. It makes a dense layer one node, which is cheaper than two."""
     return arrays.contract(a, b, spec=spec) + c
@@ -49,12 +49,12 @@ def affine(a: Array, b: Array, c: Array, *, spec: str) -> Array:
 def _operands(*values: Any) -> list[Any]:
     """Tensors, except that arrays stay arrays beside a Tensor, and so adopt its dtype."""
     mixed = any(isinstance(x, Tensor) for x in values)
-    return [x if mixed and hasattr(x, "shape") else as_tensor(x) for x in values]
+    return [x if mixed and hasattr(x, "shape") else tensor_from(x) for x in values]
 
 
 def matmul(a: Any, b: Any) -> Tensor:
     """`a @ b`, for vectors, matrices and batches of matrices."""
-    return as_tensor(arrays.matmul(*_operands(a, b)))
+    return tensor_from(arrays.matmul(*_operands(a, b)))
 
 
 def _matmul_of(ndim: int, name: str, a: Tensor, b: Tensor) -> Tensor:
@@ -75,7 +75,7 @@ def bmm(a: Tensor, b: Tensor) -> Tensor:
     return _matmul_of(3, "bmm", a, b)
 
 
-@primitive(lambda g, out, x: -(out.mT @ g @ out.mT), floating=True)
+@primitive(lambda g, out, x: -(out.mT @ g @ out.mT), floating=True, checking=True)
 def inverse(x: Array) -> Array:
     """The inverse of each matrix."""
     return np.linalg.inv(x)
@@ -140,7 +140,7 @@ def einsum(equation: str, *operands: Any) -> Tensor:
                 raise ValueError(f"in {equation!r}, axis {c!r} has sizes {size[c]} and {n}")
     floats = [x.dtype for x in values if isinstance(x, Tensor) and x.dtype.kind == "f"]
     pending = [
-        _diagonals(term, x if isinstance(x, Tensor) else as_tensor(x, *floats[:1]), size)
+        _diagonals(term, x if isinstance(x, Tensor) else tensor_from(x, *floats[:1]), size)
         for term, x in zip(terms, values)
     ]
     names, result = pending.pop(0)

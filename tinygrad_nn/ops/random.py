@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Shape, require
-from ..autograd.dtypes import float32, float64, int64
-from ..autograd.tensor import Tensor, array_from, wrap
+from ..autograd.dtypes import DType, float32, float64, int64
+from ..autograd.modes import mode
+from ..autograd.primitive import check, compute
+from ..autograd.tensor import Tensor, tensor_from, wrap
 from .creation import created, like, shape_from, zeros
 from .elementwise import floated
 from .naming import named
@@ -25,11 +27,37 @@ __all__ = [
 ]  # fmt: skip
 
 
+_LAYERS_NOISE = 256  # a draw of fewer numbers more likely steers Python code than feeds a layer
+
+
 def _scrambled(z: Array) -> Array:
     """The finaliser of SplitMix64 (Steele, Lea and Flood, 2014)."""
     z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9
     z = (z ^ (z >> 27)) * 0x94D049BB133111EB
     return z ^ (z >> 31)
+
+
+def _bits(count: Array, shape: Shape) -> Array:
+    """32 random bits for each element, from the number of the draw."""
+    key = _scrambled(count.astype(np.uint64) * 0x9E3779B97F4A7C15)
+    low, high = (half.astype(np.uint32).reshape(()) for half in (key, key >> 32))
+    x = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape or 1) + low
+    x = (x ^ (x >> 16)) * 0x7FEB352D  # the constants of Wellons's "lowbias32" hash
+    x = (x ^ (x >> 15) ^ high) * 0x846CA68B
+    x = (x ^ (x >> 16)) * 0x7FEB352D
+    return (x ^ (x >> 15)).reshape(shape)
+
+
+def _uniform(count: Array, *, shape: Shape, dtype: DType) -> Array:
+    """Numbers in [0, 1), with every bit of their precision random. A float64 takes two draws."""
+    coarse = (_bits(count, shape) >> 8).astype(np.int32).astype(dtype) * 2.0**-24
+    if dtype == float32:
+        return coarse
+    return coarse + (_bits(count + 1, shape) >> 3).astype(dtype) * 2.0**-53
+
+
+def _advanced(count: Array, *, draws: int) -> Array:
+    return count + draws
 
 
 class Generator:
@@ -38,76 +66,72 @@ class Generator:
     def __init__(self) -> None:
         self.counter = zeros(1, dtype=int64)
         self.manual_seed(int.from_bytes(os.urandom(8)))
+        mode.executor.seeded(new_run=False)
 
     def manual_seed(self, seed: int) -> "Generator":
         start = _scrambled(np.array([operator.index(seed) % 2**64], np.uint64))
-        self.counter._assign(start.astype(int64))
+        self.counter._storage.write(start.astype(int64))
         return self
 
     def get_state(self) -> Tensor:
-        return wrap(self.counter._array)
+        return wrap(self.counter._value)
 
     def set_state(self, state: Tensor) -> None:
         if state.shape != (1,) or state.dtype != int64:
             raise ValueError(f"{state.dtype} {state.shape} is not a state from get_rng_state()")
-        self.counter._assign(array_from(state))
-
-    def bits(self, shape: Shape) -> Array:
-        """32 random bits for each element."""
-        count = self.counter._array
-        self.counter._assign(count + 1)
-        key = _scrambled(count.astype(np.uint64) * 0x9E3779B97F4A7C15)
-        low, high = (half.astype(np.uint32).reshape(()) for half in (key, key >> 32))
-        x = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape or 1) + low
-        x = (x ^ (x >> 16)) * 0x7FEB352D  # the constants of Wellons's "lowbias32" hash
-        x = (x ^ (x >> 15) ^ high) * 0x846CA68B
-        x = (x ^ (x >> 16)) * 0x7FEB352D
-        return (x ^ (x >> 15)).reshape(shape)
-
-    def uniform(self, shape: Shape, dtype: Any) -> Array:
-        """Numbers in [0, 1), with every bit of their precision random."""
-        if np.dtype(dtype) not in (float32, float64):
-            raise TypeError(f"random fractions are float32 or float64, not {dtype}: use randint")
-        coarse = (self.bits(shape) >> 8).astype(np.int32).astype(dtype) * 2.0**-24
-        if dtype == float32:
-            return coarse
-        return coarse + (self.bits(shape) >> 3).astype(dtype) * 2.0**-53
+        self.counter._storage.write(state._value)
 
 
 default_generator = Generator()
-manual_seed = default_generator.manual_seed
 get_rng_state, set_rng_state = default_generator.get_state, default_generator.set_state
 
 
-def _uniform(shape: Shape, dtype: Any, generator: Generator | None) -> Array:
-    return (generator or default_generator).uniform(shape, dtype or float32)
+def manual_seed(seed: int) -> Generator:
+    """Start the default stream anew. What follows then gives the same bits in every run."""
+    mode.executor.seeded(new_run=True)
+    return default_generator.manual_seed(seed)
+
+
+def _fractions(shape: Shape, dtype: Any, generator: Generator | None) -> Tensor:
+    """The generator's next draw, uniform on [0, 1)."""
+    dtype, counter = np.dtype(dtype or float32), (generator or default_generator).counter
+    if dtype not in (float32, float64):
+        raise TypeError(f"random fractions are float32 or float64, not {dtype}: use randint")
+    heavy = dtype == float32 and math.prod(shape) >= _LAYERS_NOISE
+    draws: Tensor = compute(_uniform, counter, heavy=heavy, shape=shape, dtype=dtype)
+    counter._storage.write(compute(_advanced, counter, draws=dtype.itemsize // 4)._value)
+    return draws
 
 
 @named
 def rand(*size: Any, dtype: Any = None, generator: Any = None, **options: Any) -> Tensor:
     """Uniform on [0, 1)."""
-    return created(_uniform(shape_from(size, options), dtype, generator), float32, dtype, **options)
+    draws = _fractions(shape_from(size, options), dtype, generator)
+    return created(draws._value, draws.dtype, **options)
+
+
+def _box_muller(u: Array, v: Array) -> Array:
+    return np.sqrt(-2 * np.log(1 - u)) * np.cos(2 * math.pi * v)
 
 
 @named
 def randn(*size: Any, dtype: Any = None, generator: Any = None, **options: Any) -> Tensor:
     """Standard normal, by the Box-Muller transform."""
     shape = shape_from(size, options)
-    radius = np.sqrt(-2 * np.log(1 - _uniform(shape, dtype, generator)))
-    angle = 2 * math.pi * _uniform(shape, dtype, generator)
-    return created(radius * np.cos(angle), float32, dtype, **options)
+    draws = compute(_box_muller, *(_fractions(shape, dtype, generator) for _ in range(2)))
+    return created(draws._value, draws.dtype, **options)
 
 
 rand_like, randn_like = like(rand), like(randn)
 
 
+def _require_within(x: Array, *, high: float, message: str) -> None:
+    require((x >= 0) & (x <= high), x, error=ValueError, message=message)
+
+
 def check_deviation(std: Any) -> None:
     message = "a standard deviation must be 0 or more, not {}"
-    if not isinstance(std, int | float):
-        values = array_from(std)
-        require(values >= 0, values, error=ValueError, message=message)
-    elif not std >= 0:
-        raise ValueError(message.format(std))
+    check(_require_within, floated(std), high=math.inf, message=message)
 
 
 @named
@@ -123,9 +147,8 @@ def normal(mean: Any, std: Any, size: Any = None, **options: Any) -> Tensor:
 
 def bernoulli(p: Tensor, *, generator: Any = None) -> Tensor:
     """1 with probability p, and otherwise 0."""
-    values = array_from(p)
     message = "bernoulli needs probabilities between 0 and 1, not {}"
-    require((values >= 0) & (values <= 1), values, error=ValueError, message=message)
+    check(_require_within, tensor_from(p), high=1, message=message)
     return (rand_like(floated(p), generator=generator) < p).astype(p.dtype)
 
 
@@ -139,8 +162,8 @@ def randint(*args: Any, generator: Any = None, **options: Any) -> Tensor:
     low, high = map(operator.index, [0, *ends][-2:])
     if not 0 < high - low <= 2**53:
         raise ValueError(f"randint needs low < high, at most 2**53 apart, but got {low} and {high}")
-    draws = _uniform(sizes([size]), float64, generator) * (high - low)
-    return created(draws.astype(int64) + low, int64, **options)
+    draws = _fractions(sizes([size]), float64, generator) * (high - low)
+    return created((draws.astype(int64) + low)._value, int64, **options)
 
 
 @named
@@ -151,24 +174,40 @@ def randint_like(x: Tensor, *ends: int, dtype: Any = None, **options: Any) -> Te
 @named
 def randperm(n: int, *, generator: Any = None, **options: Any) -> Tensor:
     """The integers below n in a random order."""
-    return created(np.argsort(_uniform(sizes([n]), float64, generator)), int64, **options)
+    order = compute(np.argsort, _fractions(sizes([n]), float64, generator))
+    return created(order._value, int64, **options)
 
 
 def multinomial(
     weights: Tensor, num_samples: int, replacement: bool = False, *, generator: Any = None
 ) -> Tensor:
     """For each row of weights, positions drawn in proportion to them."""
-    w = array_from(weights, float64)
-    usable, needed = np.sum(w > 0, axis=-1), 1 if replacement else num_samples
+    w = tensor_from(weights).detach().astype(float64)
+    check(_require_weights, w, needed=1 if replacement else num_samples)
+    if replacement:
+        draws = _fractions((*w.shape[:-1], num_samples), float64, generator)
+        return tensor_from(compute(_landed, w, draws))
+    order = compute(_arrivals, w, _fractions(w.shape, float64, generator))
+    return tensor_from(order[..., :num_samples].contiguous())
+
+
+def _require_weights(w: Array, *, needed: int) -> None:
     message = "multinomial needs finite weights of 0 or more, but got {}"
     require(np.isfinite(w) & (w >= 0), w, error=ValueError, message=message)
+    usable = np.sum(w > 0, axis=-1)
     message = f"multinomial needs {needed} positive weights in a row, but one has {{}}"
     require(usable >= needed, usable, error=ValueError, message=message)
-    if not replacement:  # the first to arrive in a race of exponential clocks
-        times = -np.log1p(-_uniform(w.shape, float64, generator)) / np.where(w > 0, w, np.nan)
-        return wrap(np.argsort(times, axis=-1)[..., :num_samples])
+
+
+def _arrivals(w: Array, draws: Array) -> Array:
+    """The order of arrival in a race of exponential clocks with the rates w."""
+    return np.argsort(-np.log1p(-draws) / np.where(w > 0, w, np.nan), axis=-1)
+
+
+def _landed(w: Array, draws: Array) -> Array:
+    """In which of the weights, laid end to end, each fraction of their total lands."""
     edges = np.cumsum(w, axis=-1)
-    draws = _uniform((*w.shape[:-1], num_samples), float64, generator) * edges[..., -1:]
+    draws = draws * edges[..., -1:]
     if w.ndim == 1:
-        return wrap(np.searchsorted(edges, draws, side="right"))
-    return wrap(np.stack([np.searchsorted(*row, side="right") for row in zip(edges, draws)]))
+        return np.searchsorted(edges, draws, side="right")
+    return np.stack([np.searchsorted(*row, side="right") for row in zip(edges, draws)])

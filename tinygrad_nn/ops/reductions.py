@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from ..arrays import Array, Axes, count, first_max, is_concrete, keep, stretch, total
-from ..autograd.primitive import primitive
-from ..autograd.tensor import Tensor, as_tensor, wrap
+from ..autograd.primitive import Primitive, compute, primitive
+from ..autograd.tensor import Tensor, tensor_from
 from . import elementwise
 from .elementwise import abs, exp, floated, log, sqrt, where
 from .indexing import take_along_axis
@@ -42,7 +42,7 @@ def _reduction(function: F) -> F:
     def reduction(x: Any, *args: Any, **options: Any) -> Any:
         if options:
             options = {_SPELLINGS.get(name, name): value for name, value in options.items()}
-        return function(x if isinstance(x, Tensor) else as_tensor(x), *args, **options)
+        return function(x if isinstance(x, Tensor) else tensor_from(x), *args, **options)
 
     return cast(F, reduction)
 
@@ -73,25 +73,19 @@ def averaged(x: Array, *, axis: Axes, keepdims: bool) -> Array:
     return total(x, axis=axis, keepdims=keepdims) / count(x, axis)
 
 
-def _centred(x: Array, axis: Axes, known_mean: Array) -> Array:
-    """x less its mean. For all but plain numbers the mean must be seen to depend on x."""
-    return x - (
-        known_mean if is_concrete(x) else total(x, axis=axis, keepdims=True) / count(x, axis)
-    )
-
-
 def _deviation_rule(
-    g: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool, mean: Array
+    g: Array, out: Array, x: Array, mean: Array, *, axis: Axes, keepdims: bool
 ) -> Array:
-    centred, scale = _centred(x, axis, mean), 2 * unreduced(g, x, axis)
+    centred, scale = x - mean, 2 * unreduced(g, x, axis)
     reusable = type(centred) is np.ndarray and is_concrete(scale)  # it is ours, and may be large
     return np.multiply(centred, scale, out=centred) if reusable else centred * scale
 
 
-@primitive(_deviation_rule, floating=True)
-def squared_deviations(x: Array, *, axis: Axes, keepdims: bool, mean: Array) -> Array:
-    """Σ (x − mean)²."""
-    return total(_centred(x, axis, mean) ** 2, axis=axis, keepdims=keepdims)
+# The deviations sum to 0, so the mean gets no gradient. Higher derivatives do pass through it.
+@primitive(_deviation_rule, lambda g, out, x, mean, **options: np.zeros_like(mean), floating=True)
+def squared_deviations(x: Array, mean: Array, *, axis: Axes, keepdims: bool) -> Array:
+    """Σ (x − mean)², where `mean` is that of x."""
+    return total((x - mean) ** 2, axis=axis, keepdims=keepdims)
 
 
 def _shared_rule(g: Array, out: Array, x: Array, *, axis: Axes, keepdims: bool) -> Array:
@@ -111,15 +105,20 @@ def smallest(x: Array, *, axis: Axes, keepdims: bool) -> Array:
     return np.min(x, axis=axis, keepdims=keepdims)
 
 
-@primitive(
-    lambda g, out, x, axis: keep(
-        first_max(x, unreduced(out, x, axis), axis=axis), unreduced(g, x, axis)
-    ),
-    name="max",
-)
-def window_max(x: Array, *, axis: Axes) -> Array:
-    """The maximum as pooling takes it: the first of tied winners gets the whole gradient."""
+def _first_rule(g: Array, out: Array, x: Array, *, axis: Axes) -> Array:
+    """The first of tied winners gets the whole gradient."""
+    return keep(first_max(x, unreduced(out, x, axis), axis=axis), unreduced(g, x, axis))
+
+
+@primitive(_first_rule, name="max")
+def first_largest(x: Array, *, axis: Axes) -> Array:
+    """The maximum, as pooling and `max(dim)` take it."""
     return np.max(x, axis=axis)
+
+
+@primitive(_first_rule, name="min")
+def first_smallest(x: Array, *, axis: Axes) -> Array:
+    return np.min(x, axis=axis)
 
 
 @primitive(lambda g, out, x, axis: np.flip(np.cumsum(np.flip(g, axis), axis), axis), name="cumsum")
@@ -175,7 +174,7 @@ def sum(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None
 
 @_reduction
 def mean(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
-    return averaged(as_tensor(x, dtype), axis=_axes(dim, x), keepdims=keepdim)
+    return averaged(tensor_from(x, dtype), axis=_axes(dim, x), keepdims=keepdim)
 
 
 @_reduction
@@ -192,7 +191,7 @@ def var(
         dim, unbiased = None, dim
     axes = _axes(dim, x)
     degrees = count(x, axes) - (unbiased if correction is None else correction)
-    squares = squared_deviations(x, axis=axes, keepdims=keepdim, mean=mean(x, axes, True)._array)
+    squares = squared_deviations(x, mean(x, axes, True), axis=axes, keepdims=keepdim)
     return squares / builtins.max(degrees, 0)
 
 
@@ -252,7 +251,7 @@ def cumsum(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
 def logsumexp(x: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     """log Σ exp(x), without overflow."""
     x = floated(x)
-    shift = amax(x.detach(), dim, True) if x._array.size else sum(x.detach(), dim, True)
+    shift = amax(x.detach(), dim, True) if x.numel() else sum(x.detach(), dim, True)
     shift = where(elementwise.isfinite(shift), shift, 0)
     result = log(sum(exp(x - shift), dim, keepdim))
     return result + shift.reshape(result.shape)
@@ -268,19 +267,27 @@ def amin(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     return smallest(x, axis=_axes(dim, x), keepdims=keepdim)
 
 
+def _all(x: Array, **options: Any) -> Array:
+    return np.sum(x == 0, **options) == 0
+
+
+def _any(x: Array, **options: Any) -> Array:
+    return np.sum(x != 0, **options) != 0
+
+
 @_reduction
 def all(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    return wrap(np.all(x._array, axis=axes_of(dim, x.ndim), keepdims=keepdim))
+    return compute(_all, x, axis=axes_of(dim, x.ndim), keepdims=keepdim)
 
 
 @_reduction
 def any(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    return wrap(np.any(x._array, axis=axes_of(dim, x.ndim), keepdims=keepdim))
+    return compute(_any, x, axis=axes_of(dim, x.ndim), keepdims=keepdim)
 
 
 def _position(find: Callable[..., Array], x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     axis = None if dim is None or not axes_of(dim, x.ndim) else axis_of(dim, x.ndim)
-    return wrap(find(x._array, axis=axis, keepdims=keepdim))
+    return compute(find, x, axis=axis, keepdims=keepdim)
 
 
 @_reduction
@@ -293,11 +300,15 @@ def argmin(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     return _position(np.argmin, x, dim, keepdim)
 
 
-def _selected(x: Tensor, indices: Tensor, dim: int, keepdim: bool = True) -> Selection:
+def _extreme(op: Primitive, find: Any, x: Tensor, dim: int, keepdim: bool) -> Selection:
+    indices, values = find(x, dim, keepdim), op(x, axis=axes_of(dim, x.ndim))
+    return Selection(reshaped(values, shape=indices.shape) if keepdim else values, indices)
+
+
+def _selected(x: Tensor, indices: Tensor, dim: int) -> Selection:
     if not x.ndim:
         return Selection(x.clone(), indices.reshape(()))
-    values = take_along_axis(x, indices, axis_of(dim, x.ndim))
-    return Selection(*(part if keepdim else part.squeeze(dim) for part in (values, indices)))
+    return Selection(take_along_axis(x, indices, axis_of(dim, x.ndim)), indices)
 
 
 @_reduction
@@ -306,7 +317,7 @@ def max(x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     if getattr(dim, "ndim", 0) or isinstance(dim, Tensor):
         return elementwise.maximum(x, dim)
     return (
-        amax(x, None, keepdim) if dim is None else _selected(x, argmax(x, dim, True), dim, keepdim)
+        amax(x, None, keepdim) if dim is None else _extreme(first_largest, argmax, x, dim, keepdim)
     )
 
 
@@ -316,18 +327,23 @@ def min(x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     if getattr(dim, "ndim", 0) or isinstance(dim, Tensor):
         return elementwise.minimum(x, dim)
     return (
-        amin(x, None, keepdim) if dim is None else _selected(x, argmin(x, dim, True), dim, keepdim)
+        amin(x, None, keepdim) if dim is None else _extreme(first_smallest, argmin, x, dim, keepdim)
     )
 
 
 @_reduction
 def argsort(x: Tensor, dim: int = -1, descending: bool = False) -> Tensor:
     """The positions that sort x. Equal elements keep their order, and NaN counts as largest."""
-    axis, array = axis_of(dim, x.ndim), x._array.reshape(x.shape or 1)
+    order: Tensor = compute(_order, x, axis=axis_of(dim, x.ndim), descending=descending)
+    return order
+
+
+def _order(x: Array, *, axis: int, descending: bool) -> Array:
+    array = x.reshape(x.shape or 1)
     if not descending:
-        return wrap(np.argsort(array, axis, kind="stable").reshape(x.shape))
+        return np.argsort(array, axis, kind="stable").reshape(x.shape)
     from_the_end = np.flip(np.argsort(np.flip(array, axis), axis, kind="stable"), axis)
-    return wrap((array.shape[axis] - 1 - from_the_end).reshape(x.shape))
+    return (array.shape[axis] - 1 - from_the_end).reshape(x.shape)
 
 
 @_reduction

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Axes, Shape
+from ..autograd.layout import simplest
 from ..autograd.primitive import Primitive, Rule, primitive
-from ..autograd.tensor import Tensor, as_tensor
-from ..autograd.views import view_of
+from ..autograd.tensor import Tensor, tensor_from
 from .naming import named
+from .views import strided_view_of, view_of
 
 __all__ = [
     "broadcast_to", "cat", "chunk", "concat", "expand", "expand_as", "flatten", "hstack",
@@ -26,6 +27,11 @@ def sizes(given: Sequence[Any]) -> Shape:
     """The integers of either `f(2, 3)` or `f((2, 3))`."""
     nested = len(given) == 1 and isinstance(given[0], tuple | list)
     return tuple(map(operator.index, given[0] if nested else given))
+
+
+def shape_of(x: Any) -> Shape:
+    """The shape of a Tensor, an array or a list, as a plain tuple, which is quicker than a Size."""
+    return x._storage.contents.shape if isinstance(x, Tensor) else np.shape(x)  # type: ignore[no-any-return]
 
 
 def axis_of(dim: int, ndim: int) -> int:
@@ -61,6 +67,7 @@ def reshaped(x: Array, *, shape: Shape) -> Array:
 @primitive(
     lambda g, out, x, axes: np.transpose(g, tuple(map(axes.index, range(len(axes))))),
     name="transpose",
+    heavy=True,  # native code reads a transposed weight where it lies, but copies a NumPy view
 )
 def transposed(x: Array, *, axes: Axes) -> Array:
     return np.transpose(x, axes)
@@ -82,21 +89,34 @@ concatenate = Primitive(
 
 def reshape(x: Tensor, *size: Any, shape: Any = ()) -> Tensor:
     """The same elements in another shape. One size may be -1."""
-    return view_of(as_tensor(x), reshaped, shape=sizes(size or [shape]))
+    return _reshaped(tensor_from(x), sizes(size or [shape]), may_copy=True)
 
 
-view = named(reshape, "view")
+def view(x: Tensor, *size: Any, shape: Any = ()) -> Tensor:
+    """Like `reshape`, but the result always shares x's values."""
+    x = tensor_from(x)
+    return _reshaped(x, sizes(size or [shape]), may_copy=x._storage.borrowed)
+
+
+def _reshaped(x: Tensor, shape: Shape, may_copy: bool) -> Tensor:
+    """As in PyTorch, a reshape is a copy if no strides can express it."""
+    if x._layout is None:
+        return view_of(x, reshaped, shape=shape)
+    try:
+        return view_of(x, reshaped, simplest(x._layout.reshape(shape, copy=False)), shape=shape)
+    except ValueError:
+        return reshaped(x, shape=shape) if may_copy else view_of(x, reshaped, shape=shape)
 
 
 def view_as(x: Tensor, other: Tensor) -> Tensor:
-    return reshape(x, other.shape)
+    return view(x, other.shape)
 
 
 def flatten(x: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the axes from `start_dim` to `end_dim`."""
-    x = as_tensor(x)
-    merged = _merged(x._array.shape, operator.index(start_dim), operator.index(end_dim))
-    return view_of(x, reshaped, shape=merged) if merged else x
+    x = tensor_from(x)
+    merged = _merged(x._storage.contents.shape, operator.index(start_dim), operator.index(end_dim))
+    return _reshaped(x, merged, may_copy=True) if merged else x
 
 
 @functools.lru_cache(256)
@@ -123,8 +143,8 @@ def unsqueeze(x: Tensor, dim: int) -> Tensor:
 
 def permute(x: Tensor, *order: Any, dims: Any = ()) -> Tensor:
     """Put the axes in another order."""
-    return view_of(
-        as_tensor(x), transposed, axes=tuple(axis_of(d, x.ndim) for d in sizes(order or [dims]))
+    return strided_view_of(
+        tensor_from(x), transposed, axes=tuple(axis_of(d, x.ndim) for d in sizes(order or [dims]))
     )
 
 
@@ -153,7 +173,7 @@ def expand(x: Tensor, *shape: Any) -> Tensor:
     wanted = sizes(shape)
     old = (-1,) * (len(wanted) - x.ndim) + x.shape
     stretched = tuple(m if n == -1 else n for n, m in zip(wanted, old))
-    return view_of(as_tensor(x), broadcast, shape=stretched)
+    return strided_view_of(tensor_from(x), broadcast, shape=stretched)
 
 
 broadcast_to = named(expand, "broadcast_to")
@@ -178,7 +198,7 @@ def cat(tensors: Sequence[Any], dim: int = 0, *, axis: int | None = None) -> Ten
     """Join tensors along an axis that they have."""
     if not len(tensors):
         raise ValueError("there are no tensors to join")
-    pieces = [x if hasattr(x, "shape") else as_tensor(x) for x in tensors]
+    pieces = [x if hasattr(x, "shape") else tensor_from(x) for x in tensors]
     pieces = [x for x in pieces if x.shape != (0,)] or pieces  # an empty vector joins anything
     if len({x.ndim for x in pieces}) > 1 or not pieces[0].ndim:
         shapes = sorted({x.shape for x in pieces})
@@ -210,7 +230,7 @@ def stack(tensors: Sequence[Any], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     if not len(tensors):
         raise ValueError("there are no tensors to stack")
-    return stacked(*tensors, axis=axis_of(dim, as_tensor(tensors[0]).ndim + 1))
+    return stacked(*tensors, axis=axis_of(dim, tensor_from(tensors[0]).ndim + 1))
 
 
 def split(x: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:

@@ -194,15 +194,16 @@ class Adam(Optimizer):
 
     @elementwise
     def update(self, p: Array, g: Array, state: State, group: Group) -> Array:
-        return p - self._move(_decayed(p, g, group), state, group)
+        return p - _adam_move(_decayed(p, g, group), state, group)
 
-    def _move(self, g: Array, state: State, group: Group) -> Array:
-        (beta1, beta2), t = group["betas"], _steps(state)
-        m = state["exp_avg"] = _average(state["exp_avg"], g, beta1)
-        v = state["exp_avg_sq"] = _average(state["exp_avg_sq"], g * g, beta2)
-        root = np.sqrt(1 - beta2**t)  # the corrections go into the scalars, not the arrays
-        rate, eps = group["lr"] * root / (1 - beta1**t), group["eps"] * root
-        return m / (np.sqrt(v) + cast(eps, g.dtype)) * cast(rate, g.dtype)
+
+def _adam_move(g: Array, state: State, group: Group) -> Array:
+    (beta1, beta2), t = group["betas"], _steps(state)
+    m = state["exp_avg"] = _average(state["exp_avg"], g, beta1)
+    v = state["exp_avg_sq"] = _average(state["exp_avg_sq"], g * g, beta2)
+    root = np.sqrt(1 - beta2**t)  # the corrections go into the scalars, not the arrays
+    rate, eps = group["lr"] * root / (1 - beta1**t), group["eps"] * root
+    return m / (np.sqrt(v) + cast(eps, g.dtype)) * cast(rate, g.dtype)
 
 
 class AdamW(Adam):
@@ -223,4 +224,4 @@ class AdamW(Adam):
 
     @elementwise
     def update(self, p: Array, g: Array, state: State, group: Group) -> Array:
-        return p * (1 - group["lr"] * group["weight_decay"]) - self._move(g, state, group)
+        return p * (1 - group["lr"] * group["weight_decay"]) - _adam_move(g, state, group)

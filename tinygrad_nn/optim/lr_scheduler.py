@@ -5,8 +5,6 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from .optimizer import Optimizer
 
 _SCHEDULED = ("lr", "initial_lr", "momentum", "betas")
@@ -118,16 +116,12 @@ class LambdaLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        factors = [f(self.last_epoch) for f in self.lr_lambdas]
-        factors = [x if x.__class__ in (int, float) else float(x) for x in factors]
-        return [lr * factor for lr, factor in zip(self.base_lrs, factors)]
+        return [lr * float(f(self.last_epoch)) for lr, f in zip(self.base_lrs, self.lr_lambdas)]
 
 
 def _cosine(progress: float) -> float:
     """Falls from 1 to 0 along half a cosine as `progress` goes from 0 to 1."""
-    angle: Any = math.pi * progress
-    cosine: float = np.cos(angle).item()  # unlike math.cos, a compiled step can follow this
-    return (1 + cosine) / 2
+    return (1 + math.cos(math.pi * progress)) / 2
 
 
 class CosineAnnealingLR(LRScheduler):

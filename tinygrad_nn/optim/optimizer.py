@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..autograd.modes import enable_grad
+from ..autograd.executor import Value
+from ..autograd.modes import enable_grad, mode
+from ..autograd.storage import Storage, write_all
 from ..autograd.tensor import Tensor, wrap
 from ..tree import map_leaves
-from . import stepping
-from .stepping import Group, State
+from .stepping import Group, Settings, State, next_values
 
 
 class Optimizer:
@@ -25,6 +26,8 @@ class Optimizer:
             raise ValueError("there are no parameters to optimise")
         self.defaults = defaults
         self.param_groups: list[Group] = []
+        self._run_number = mode.executor.run_number
+        self._settings: dict[int, Settings] = {}
         self.state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
         for group in params if isinstance(params[0], dict) else [{"params": params}]:
             self.add_param_group(group)
@@ -55,18 +58,27 @@ class Optimizer:
         self.param_groups.append(group)
         for p in params:  # made now, so that the first step is like every other
             if p.requires_grad:
-                self._state_of(p, group)
+                self._state_of(p, self.initial_state(group))
 
-    def _state_of(self, p: Tensor, group: Group) -> dict[str, Tensor]:
-        initial = self.initial_state(group)
+    def _state_of(self, p: Tensor, initial: dict[str, float]) -> list[Storage]:
+        """Where a parameter's state is kept, with the count of steps last."""
         if not initial:
-            return {}
-        state, shape = self.state[p], p._array.shape
+            return []
+        state, own, storages = self.state[p], p._storage.contents, []
         for name, value in initial.items():
-            if name not in state or state[name]._array.shape != shape:
-                state[name] = wrap(np.full(shape, value, p.dtype))
+            kept = state[name]._storage.contents if name in state else None
+            if kept is None or kept.shape != own.shape:
+                state[name] = wrap(np.full(own.shape, value, own.dtype))
                 state.setdefault("step", wrap(np.zeros((), np.float32)))
-        return state
+            elif kept.dtype != own.dtype:
+                state[name] = state[name].astype(own.dtype)
+            storages.append(state[name]._storage)
+        return [*storages, state["step"]._storage]
+
+    def _settings_of(self, number: int) -> Settings:
+        return self._settings.get(number) or self._settings.setdefault(
+            number, Settings(self.defaults)
+        )
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget the gradients, which would otherwise add up."""
@@ -77,9 +89,24 @@ class Optimizer:
     def step(self, closure: Callable[[], Tensor] | None = None) -> Tensor | None:
         """Update every parameter that has a gradient, after calling `closure` if there is one."""
         loss = closure and enable_grad()(closure)()
-        for group in self.param_groups:
-            stepping.step(self.update, group, self._state_of)
+        write_all([w for i, group in enumerate(self.param_groups) for w in self._writes(i, group)])
+        mode.executor.stepped(self._run_number)
         return loss
+
+    def _writes(self, number: int, group: Group) -> Iterable[tuple[Storage, Value]]:
+        """The next value of each parameter in a group that has a gradient, and of its state."""
+        initial, storages, grads = self.initial_state(group), [], []
+        for p in dict.fromkeys(group["params"]):
+            if p._grad is not None:
+                storages += p._storage, *self._state_of(p, initial)
+                grads.append(p._grad._value)
+        if not grads:
+            return []
+        names = [*initial, "step"] if initial else []
+        values = [x.value for x in storages] + grads
+        return zip(
+            storages, next_values(self.update, values, names, group, self._settings_of(number))
+        )
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of the state and the settings, with parameters numbered in order."""

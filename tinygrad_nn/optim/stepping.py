@@ -1,111 +1,129 @@
-"""Carries out an optimiser's equations for a group of parameters."""
+"""Carries out an optimiser's equations for a group of parameters, as one pure function."""
 
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from types import MethodType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..arrays import Array, cast, is_concrete, keep
-from ..autograd.tensor import Tensor
-from ..autograd.views import View
+from ..arrays import Array, cast, is_concrete, keep, scalars
+from ..autograd.executor import Value
+from ..autograd.modes import mode
+from ..autograd.storage import Storage
 
 F = TypeVar("F", bound=Callable[..., Array])
 Group = dict[str, Any]
 State = dict[str, Array]
 Update = Callable[[Array, Array, State, Group], Array]
 
-_BLOCK = 24_576  # elements updated at a time, so that the temporaries stay in the cache
-_FLUSH_EVERY = 8  # steps
-
-
-class Job(NamedTuple):
-    """The arrays of one parameter's update."""
-
-    p: Array
-    g: Array
-    state: State  # without the count of steps
-    steps: Array  # that count, or None if there is no state
-    floor: Array  # state that is nearer to 0 than this becomes 0
-
-
-# Other ways to do `_in_blocks` for some jobs, to the same bits. Each says whether it did.
-shortcuts: list[Callable[[Update, list[Job], Group], bool]] = []
+_BLOCK = 24_576  # elements that NumPy updates at a time, so that the temporaries stay in the cache
+_FLUSH_EVERY = 8  # steps after which NumPy zeroes state that is about to become subnormal
+_FLUSH_MARGIN = 2**10  # how far above the subnormal numbers that begins
 
 
 def elementwise(update: F) -> F:
-    """Mark an `update` that computes each element on its own, and so may run in blocks."""
-    vars(update)["in_blocks"] = True
+    """Mark an `update` that reads only its arguments, and computes each element on its own."""
+    vars(update)["elementwise"] = True
     return update
 
 
-def step(update: Update, group: Group, state_of: Callable[[Tensor, Group], State]) -> None:
-    """Give each parameter that has a gradient, and its state, their next values."""
-    in_blocks, in_place = type(update) is MethodType and hasattr(update, "in_blocks"), []
-    for p in dict.fromkeys(group["params"]):
-        if p._grad is None:
-            continue
-        g, state = p._grad._array, state_of(p, group)
-        concrete = type(p._array) is type(g) is np.ndarray
-        if not state and g.size <= _BLOCK:  # too little work to be worth any preparation
-            p._assign(cast(update(p._array, g, {}, group), p._array.dtype))
-        elif in_blocks and concrete and g.shape == p.shape and type(p) is not View:
-            in_place.append(_job(p, g, state, _own_copy))
-        else:
-            job = _job(p, g, state, lambda x, dtype: x._array)
-            new_p, new_state = following(update, job, group)
-            p._assign(new_p)
-            for name, array in new_state.items():
-                state[name]._assign(array)
-    if in_place and not any(shortcut(update, in_place, group) for shortcut in shortcuts):
-        for job in in_place:
-            _in_blocks(update, job, group)
+class Settings:
+    """A group's settings, split so that native code can take a new learning rate as an input.
 
-
-def _job(p: Tensor, g: Array, state: State, array_of: Callable[[Tensor, Any], Array]) -> Job:
-    """Count the step, and collect its arrays."""
-    dtype, steps, flush = p._array.dtype, None, False
-    if state:
-        state["step"]._assign(state["step"]._array + 1)
-        steps = state["step"]._array
-        flush = type(steps) is type(g) is np.ndarray and int(steps) % _FLUSH_EVERY == 0
-    arrays = {name: array_of(x, dtype) for name, x in state.items() if name != "step"}
-    return Job(array_of(p, dtype), g, arrays, steps, _floor(dtype, flush))
-
-
-def following(update: Update, job: Job, group: Group) -> tuple[Array, State]:
-    """The next values of the parameter and of its state."""
-    state = {**job.state, "step": job.steps} if job.state else {}
-    p = cast(update(job.p, job.g, state, group), job.p.dtype)
-    state = {name: cast(state[name], p.dtype) for name in job.state}
-    if not is_concrete(job.floor) or job.floor:
-        state = {name: keep(~(np.abs(x) < job.floor), x) for name, x in state.items()}
-    return p, state
-
-
-def _in_blocks(update: Update, job: Job, group: Group) -> None:
-    """Overwrite the job's arrays with what follows them, a block at a time."""
-    flat = [x.ravel() for x in (job.p, job.g, *job.state.values())]
-    for start in range(0, job.g.size, _BLOCK):
-        p, g, *state = [x[start : start + _BLOCK] for x in flat]
-        block = Job(p, g, dict(zip(job.state, state)), job.steps, job.floor)
-        new_p, new_state = following(update, block, group)
-        for old, new in zip([p, *state], [new_p, *new_state.values()]):
-            old[...] = new
-
-
-def _own_copy(x: Tensor, dtype: Any) -> Array:
-    """The tensor's array, made fit to be written in place."""
-    if not (x._owns_array() and x._array.flags.c_contiguous and x._array.dtype == dtype):
-        x._assign(np.array(x._array, dtype, order="C"))
-    return x._array
-
-
-@functools.cache
-def _floor(dtype: Any, flush: bool) -> Array:
-    """Now and then, state is flushed before it decays into subnormal numbers.
-
-    Those slow many processors severely. A compiled step has the processor flush them.
+    `numbers` holds those that are not 0, and `pattern` all that an update may branch on.
     """
-    return np.asarray(np.finfo(dtype).tiny * 2**10 if flush else 0, dtype)
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names, self.numbers = tuple(names), Storage(None)
+        self.pattern: tuple[Any, ...] = ()
+        self._seen: list[Any] | None = None
+
+    def refresh(self, group: Group) -> tuple[Any, ...]:
+        """Follow the group's present values, and return the pattern."""
+        values = [*map(group.get, self.names)]
+        if values != self._seen:
+            numbers: list[float] = []
+            self.pattern = tuple(zip(self.names, _pattern(values, numbers)))
+            self.numbers.contents = np.array(numbers)
+            self._seen = [tuple(x) if type(x) is list else x for x in values]  # lists can change
+        return self.pattern
+
+
+def _pattern(value: Any, numbers: list[float]) -> Any:
+    """`float` for a number, which goes into `numbers`; 0 or 1 for a flag or a zero."""
+    if isinstance(value, tuple | list):
+        return tuple([_pattern(item, numbers) for item in value])
+    if not value or isinstance(value, bool) or not hasattr(value, "__float__"):
+        return int(bool(value))
+    numbers.append(float(value))
+    return float
+
+
+def _filled(pattern: Any, numbers: Any) -> Any:
+    if type(pattern) is tuple:
+        return [_filled(item, numbers) for item in pattern]
+    return next(numbers) if pattern is float else pattern
+
+
+def next_values(
+    update: Update, values: Sequence[Value], names: Sequence[str], group: Group, settings: Settings
+) -> Any:
+    """The next value of each parameter and of its state.
+
+    `values` has each parameter followed by its state, under `names`, and then all the gradients.
+    """
+    if not (type(update) is MethodType and hasattr(update, "elementwise")):  # it may do anything
+        return _each(update, list(map(mode.executor.read, values)), names, group, _following)
+    options = {"update": update.__func__, "names": tuple(names), "pattern": settings.refresh(group)}
+    return mode.executor.run(_updated, [*values, settings.numbers.contents], options, True)
+
+
+def _updated(*arrays: Array, update: Any, names: Sequence[str], pattern: Any) -> list[Array]:
+    numbers = iter(scalars(arrays[-1]))
+    group = {name: _filled(part, numbers) for name, part in pattern}
+    return _each(lambda *args: update(None, *args), arrays[:-1], names, group, _in_blocks)
+
+
+def _each(
+    update: Update, arrays: Sequence[Array], names: Sequence[str], group: Group, following: Any
+) -> list[Array]:
+    width, results = 1 + len(names), []
+    for i, g in enumerate(arrays[len(arrays) // (width + 1) * width :]):
+        p, *state = arrays[i * width : (i + 1) * width]
+        if g.shape != p.shape:
+            raise ValueError(f"a parameter and its gradient have shapes {p.shape} and {g.shape}")
+        results += following(update, p, g, dict(zip(names, state)), group)
+    return results
+
+
+def _following(update: Update, p: Array, g: Array, state: State, group: Group) -> list[Array]:
+    """The next parameter, and then its next state, whose last entry is the count of steps."""
+    if not state:
+        return [_like(update(p, g, state, group), p)]
+    names, steps = list(state)[:-1], _like(state["step"] + 1, state["step"])
+    state = {**state, "step": steps}
+    results = [_like(x, p) for x in (update(p, g, state, group), *map(state.get, names))]
+    if not is_concrete(steps) or steps % _FLUSH_EVERY == 0:  # subnormals slow many processors
+        floor = float(np.finfo(p.dtype).tiny * _FLUSH_MARGIN)
+        results[1:] = [keep(~(np.abs(x) < floor), x) for x in results[1:]]
+    return [*results, steps]
+
+
+def _like(new: Array, old: Array) -> Array:
+    """A result of an update as an array of the old one's dtype."""
+    return np.asarray(new, old.dtype) if is_concrete(old) else cast(new, old.dtype)
+
+
+def _in_blocks(update: Update, p: Array, g: Array, state: State, group: Group) -> list[Array]:
+    """`_following`, a block at a time where NumPy would be slowed by its large temporaries."""
+    if p.size <= _BLOCK or not is_concrete(p):
+        return _following(update, p, g, state, group)
+    flat = [x.ravel() for name, x in {"p": p, **state}.items() if name != "step"]
+    results, g = [np.empty(p.shape, p.dtype) for _ in flat], g.ravel()
+    for start in range(0, p.size, _BLOCK):
+        part = slice(start, start + _BLOCK)
+        own = {**state, **{name: x[part] for name, x in zip(state, flat[1:])}}
+        block = _following(update, flat[0][part], g[part], own, group)
+        for result, values in zip(results, block):
+            result.ravel()[part] = values
+    return results + block[len(results) :]

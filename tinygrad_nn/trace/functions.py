@@ -15,11 +15,10 @@ from .. import arrays
 from ..arrays import Array, Axes, Index, Shape, Window
 from ..arrays.contraction import letters
 from ..tree import leaves
-from .graph import Trace, Traced, needed, refuse_write, substituted
+from .traced import Trace, Traced, refuse_read, refuse_write, substituted
 
 FIXED_POWERS = (1, 2, 3, 4, 0.5, -0.5, -1, -2)  # exponents that stay in the graph as they are
-_QUICK_CHECK = 20  # nodes
-_ARRAY_LIKE: Any = list, np.ndarray, bool, np.bool
+_ARRAY_LIKE: Any = list, np.ndarray, Traced, bool, np.bool
 _broadcast = functools.lru_cache(1024)(np.broadcast_shapes)
 
 
@@ -31,17 +30,27 @@ def _hollow(x: Array) -> Array:
 def _weak_type(x: Any) -> Any:
     """The dtype, or for a Python number its type, which gives way to any dtype."""
     if hasattr(x, "dtype"):
-        return x.dtype
-    return x.__class__ if x.__class__ in (int, float) else np.asarray(x).dtype
+        return float if getattr(x, "weak", False) else x.dtype
+    return type(x) if type(x) in (int, float) else np.asarray(x).dtype
 
 
 def _ufunc(trace: Trace, ufunc: np.ufunc, *args: Any) -> Traced:
-    *dtypes, result = ufunc.resolve_dtypes((*map(_weak_type, args), None))
+    types = tuple(map(_weak_type, args))
+    *dtypes, result = ufunc.resolve_dtypes((*types, None))
     fixed = ufunc is np.power and type(args[1]) in (int, float) and args[1] in FIXED_POWERS
     if fixed and result.kind == "f":
         return trace.record(ufunc, (args[0].astype(result), args[1]), {}, args[0].shape, result)
     operands = tuple(map(trace.lift, args, dtypes))
-    return trace.record(ufunc, operands, {}, _broadcast(*[x.shape for x in operands]), result)
+    node = trace.record(ufunc, operands, {}, _broadcast(*[x.shape for x in operands]), result)
+    node.weak = result.kind == "f" and all(kind is int or kind is float for kind in types)
+    return node
+
+
+def _scalars(trace: Trace, x: Traced) -> list[Traced]:
+    numbers = [x[i] for i in range(len(x))]
+    for number in numbers:
+        number.weak = True
+    return numbers
 
 
 def _where(trace: Trace, condition: Any, x: Any, y: Any) -> Traced:
@@ -151,18 +160,14 @@ def _contract(trace: Trace, a: Any, b: Any, *, spec: str) -> Traced:
     )
 
 
-def _masks_read(trace: Trace, index: Index) -> Index:
-    return tuple(trace.peek(x) if type(x) is Traced and x.dtype == bool else x for x in index)
-
-
 def _standard_index(trace: Trace, index: Index, shape: Shape) -> Index:
     """The index with each array as traced int64 positions, which are checked to be in range."""
     parts: list[Any] = []
-    for part in _masks_read(trace, index):
+    for part in index:
         if isinstance(part, _ARRAY_LIKE):
             part = part if type(part) is Traced else np.asarray(part)
-            if part.dtype == bool and not part.ndim:
-                trace.lift(part).unreadable()
+            if part.dtype == bool and (type(part) is Traced or not part.ndim):
+                refuse_read()
             parts += [
                 trace.lift(x, np.int64) for x in (part.nonzero() if part.dtype == bool else [part])
             ]
@@ -180,17 +185,10 @@ def _standard_index(trace: Trace, index: Index, shape: Shape) -> Index:
 
 
 def _picked_shape(x: Array, index: Index) -> Shape:
-    bytes_only = np.broadcast_to(np.zeros((), []), x.shape)  # elements of size 0: nothing is copied
-    shape: Shape = bytes_only[
-        substituted(index, lambda a: _hollow(a) if a.dtype != bool else a)
-    ].shape
-    return shape
+    return arrays.picked_shape(x.shape, substituted(index, _hollow))
 
 
 def _gather(trace: Trace, x: Any, *, index: Index) -> Traced:
-    if any(map(arrays.is_mask, index)):
-        index = _masks_read(trace, index)
-        _picked_shape(x, index)  # for NumPy's error if a mask has the wrong shape
     x, index = trace.lift(x), _standard_index(trace, index, x.shape)
     return trace.record(arrays.gather, (x,), {"index": index}, _picked_shape(x, index), x.dtype)
 
@@ -222,14 +220,7 @@ def _fold(trace: Trace, x: Traced, *, window: Window, shape: Shape) -> Traced:
 
 def _require(trace: Trace, valid: Any, values: Any, **options: Any) -> None:
     operands = trace.lift(valid), trace.lift(values)
-    check = trace.record(arrays.require, operands, options, (), bool)
-    if not trace.for_reading and len(needed([check])) < _QUICK_CHECK:
-        try:
-            trace.compute([check])  # raise here, as eager code would, before the body goes on
-        except Exception:
-            trace.failed, trace.spoiled = True, "it catches an error that depends on the numbers"
-            raise
-    trace.checks.append(check)
+    trace.checks.append(trace.record(arrays.require, operands, options, (), bool))
 
 
 _STANDARD: dict[Any, Callable[..., Any]] = {
@@ -258,6 +249,7 @@ _STANDARD: dict[Any, Callable[..., Any]] = {
     np.ndim: lambda trace, a: a.ndim,
     np.size: lambda trace, a, axis=None: np.size(_hollow(a), axis),
     arrays.total: _sum,
+    arrays.scalars: _scalars,
     arrays.first_max: _first_max,
     arrays.logistic: _same_shape(arrays.logistic),
     arrays.erf: _same_shape(arrays.erf),
@@ -297,14 +289,8 @@ def _tried(trace: Trace, function: Any, args: Sequence[Any], options: dict[str, 
         trial = function(
             *substituted(args, numbers), **{k: substituted(v, numbers) for k, v in options.items()}
         )
-    if not all(hasattr(result, "shape") for result in leaves(trial)):  # such as a bool
-        for x in leaves([args, options]):
-            if type(x) is Traced:
-                trace.read(x)
-        return trial
-    if function in _SHAPED_BY_NUMBERS:  # the trial is the result, and holds for these numbers alone
-        trace.peek(next(x for x in leaves([args, options]) if type(x) is Traced))
-        return trial
+    if function in _SHAPED_BY_NUMBERS or not all(hasattr(x, "shape") for x in leaves(trial)):
+        refuse_read()
     args = substituted(args, trace.lift)
     options = {name: substituted(value, trace.lift) for name, value in options.items()}
     if hasattr(trial, "shape"):

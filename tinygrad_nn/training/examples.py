@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autograd.tensor import Tensor, as_tensor, wrap
+from ..autograd.tensor import Tensor, tensor_from, wrap
 from ..utils.data import DataLoader, Dataset, Subset, TensorDataset
 
 Examples = tuple[Tensor, Tensor]
@@ -48,7 +48,7 @@ def _is_plain(dataset: Dataset[Any]) -> bool:
 def _tensor(values: Any, name: str, dtype: Any) -> Tensor:
     """A Tensor outside any graph, from a Tensor, an array, a list or a data frame."""
     if isinstance(values, Tensor):
-        return wrap(values._array)
+        return wrap(values._value)
     array = np.asarray(values, order="C")
     if array.dtype == object:  # a data frame whose columns differ in type
         array = np.array(array.tolist())
@@ -60,4 +60,4 @@ def _tensor(values: Any, name: str, dtype: Any) -> Tensor:
                     "in missing values, and encode text, for instance with pandas.get_dummies"
                 )
     dummies = array.dtype == bool and hasattr(values, "columns")
-    return as_tensor(array, dtype if array.dtype.kind in "fO" or dummies else None)
+    return tensor_from(array, dtype if array.dtype.kind in "fO" or dummies else None)

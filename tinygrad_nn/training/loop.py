@@ -5,23 +5,24 @@ import inspect
 import math
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from .. import compiler, nn
-from ..arrays import require
+from .. import nn
+from ..arrays import Array, require
 from ..autograd.dtypes import float64, int64
-from ..autograd.modes import enable_grad, no_grad
+from ..autograd.executor import NUMPY
+from ..autograd.modes import enable_grad, executed_by, mode, no_grad
+from ..autograd.primitive import check
 from ..autograd.tensor import Tensor
 from ..ops.creation import arange, zeros
 from ..ops.random import randperm
 from ..ops.shapes import cat, split
 from ..optim import Optimizer
 from ..optim.lr_scheduler import ReduceLROnPlateau
-from ..trace import TraceError
+from ..tape import Compiled
 from . import checks
 from .checks import Criterion
 from .examples import Examples, may_change, read_examples
@@ -38,26 +39,8 @@ _DIVERGED = (
 )
 
 
-class _Runner:
-    """Calls a function compiled where it can, and otherwise eagerly."""
-
-    def __init__(self, function: Callable[..., Any], compile: bool) -> None:
-        self.function, self.obstacles = function, list[TraceError]()
-        self.compiled = compiler.compile(function) if compile else None
-        if self.compiled:  # a call that reads a value is finished, so that none runs twice
-            self.compiled.shares, self.compiled.on_read = True, self.obstacles.append
-
-    def __call__(self, argument: Any, times: int = 1) -> Any:
-        if self.compiled:
-            try:
-                return self.compiled.repeat(times, (argument,), {})
-            except TraceError as error:
-                self.obstacles.append(error)
-            finally:
-                if self.obstacles:
-                    warnings.warn(f"fit runs eagerly, because {self.obstacles[0]}", stacklevel=4)
-                    self.compiled = None
-        return compiler.repeat_eagerly(self.function, times, (argument,), {})
+def _require_finite(loss: Array) -> None:
+    require(np.isfinite(loss), loss, error=RuntimeError, message=_DIVERGED)
 
 
 class _Epochs:
@@ -69,7 +52,6 @@ class _Epochs:
         criterion: Criterion,
         optimizer: Optimizer,
         data: Examples,
-        compile: bool,
     ) -> None:
         x, y = self.data = data
         order, position, loss_sum = self.state = (
@@ -81,19 +63,22 @@ class _Epochs:
         def step(offsets: Tensor) -> None:
             rows, size = order[position + offsets], len(offsets)
             loss = criterion(model(x[rows]), y[rows])
-            require(np.isfinite(loss._array), loss._array, error=RuntimeError, message=_DIVERGED)
+            check(_require_finite, loss)
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()  # last, so that compiled code need not store the gradients
             position.add_(size)
             loss_sum.add_(loss.detach().reshape(()).double() * size)
 
-        self.step, self.stretch = _Runner(step, compile), 1
+        self.step, self.stretch = Compiled(step), 1
 
     def refill(self, data: Examples) -> None:
         """Put new examples into the Tensors that the step reads."""
         for held, new in zip((*self.data, self.state[0]), (*data, arange(len(data[0])))):
-            held.data = new
+            if (held.shape, held.dtype) == (new.shape, new.dtype):
+                held._storage.write(new._value)  # so the step is still replayed
+            else:
+                held.data = new
 
     def run(
         self, batches: Batches, shuffle: bool, after_batch: Any, advance: Callable[[int], Any]
@@ -113,7 +98,7 @@ class _Epochs:
                         self.step(offsets)
                         after_batch()
                 else:
-                    self.step(offsets, times)
+                    self.step.repeat(times, offsets)
                 pace = max(time.perf_counter() - start, 1e-6) / times
                 self.stretch, left = math.ceil(_STRETCH / pace), left - times
                 advance(times)
@@ -182,7 +167,7 @@ def fit(
     """
     from tqdm.auto import tqdm
 
-    model = vars(model)["function"] if isinstance(model, compiler.Compiled) else model
+    model = vars(model)["function"] if isinstance(model, Compiled) else model
     checks.check_instances(model, criterion, optimizer, scheduler)
     checks.check_setup(model, optimizer, epochs=epochs, batch_size=batch_size)
     history, by_batch = History(), scheduler is not None and schedule_every != "epoch"
@@ -193,16 +178,13 @@ def fit(
         if validation is not None:
             held_out = read_examples(validation, "validation", dtype)
             checks.check_examples(held_out, "validation", model, criterion)
-    with _switched(model, True), enable_grad():
+    with _switched(model, True), enable_grad(), executed_by(mode.executor if compile else NUMPY):
         has_lone_row = (len(examples[0]) - 1) % batch_size == 0
         lone_row = has_lone_row and checks.takes_lone_row(examples, batch_size, model, criterion)
         batches = sum(count for _, count in _batches(len(examples[0]), batch_size, lone_row))
         checks.check_schedule(scheduler, schedule_every, optimizer, epochs, batches)
         optimizer.zero_grad()
-        training, predict = (
-            _Epochs(model, criterion, optimizer, examples, compile),
-            _Runner(model, compile),
-        )
+        training, predict = _Epochs(model, criterion, optimizer, examples), Compiled(model)
         with tqdm(total=epochs * batches, unit="batch", leave=False, disable=not progress) as bar:
             for epoch in range(1, epochs + 1):
                 if epoch > 1 and may_change(data):
@@ -225,7 +207,7 @@ def fit(
 
 
 def _validate(
-    predict: _Runner, criterion: Criterion, data: Examples, batch_size: int, history: History
+    predict: Compiled, criterion: Criterion, data: Examples, batch_size: int, history: History
 ) -> None:
     x, y = data
     with no_grad():

@@ -7,7 +7,9 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ..autograd.tensor import Tensor, as_tensor, wrap
+from ..autograd.executor import NUMPY
+from ..autograd.modes import executed_by, mode
+from ..autograd.tensor import Tensor, tensor_from, wrap
 from ..ops.random import Generator, randperm
 from ..ops.shapes import stack
 
@@ -28,7 +30,7 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
     """Example i is row i of each tensor."""
 
     def __init__(self, *tensors: Any) -> None:
-        self.tensors = tuple(map(as_tensor, tensors))
+        self.tensors = tuple(map(tensor_from, tensors))
         if len({x.shape[:1] for x in self.tensors}) != 1 or not self.tensors[0].ndim:
             shapes = [x.shape for x in self.tensors]
             raise ValueError(f"the tensors must have one row for each example, but are {shapes}")
@@ -120,12 +122,14 @@ class DataLoader:
         batches = (order[start : start + size] for start in range(0, len(self) * size, size))
         if self.collate_fn or type(dataset).__getitem__ is not TensorDataset.__getitem__:
             collate = self.collate_fn or default_collate
-            return (collate([dataset[i] for i in rows.tolist()]) for rows in batches)
+            # Code for single examples differs from one to the next, so it is kept off the tape.
+            load = executed_by(NUMPY)(lambda rows: collate([dataset[i] for i in rows.tolist()]))
+            return map(load, batches)
         return ([_rows(x, rows) for x in dataset.tensors] for rows in batches)
 
 
 def _rows(x: Tensor, rows: Any) -> Tensor:
     """`x[rows]`, by NumPy's quickest way where nothing is to be recorded."""
-    if x._node is None and type(x._array) is np.ndarray and x._array.flags.c_contiguous:
-        return wrap(x._array.take(rows, 0))
+    if x._node is None and (array := mode.executor.read(x._storage.contents)).flags.c_contiguous:
+        return wrap(array.take(rows, 0))
     return x[rows]

@@ -7,10 +7,9 @@ for each task, and each tile of the outer loops:
     store the accumulators, and run the other stages, at each point
 """
 
-import contextlib
 import itertools
 import math
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,6 @@ from ..loops.ir import Access, Apply, Buffer, Constant, Expr, Stage, depth_of
 from ..loops.layout import CACHE_LINE, varies
 from ..loops.tile import Loop, Nest
 from .builder import IRFunction, IRValue, i64, literal
-from .llvm import X86
 from .vectors import Vectors, stored_type
 
 DATA_OFFSET = object.__basicsize__  # of the data pointer in an ndarray, by NumPy's stable ABI
@@ -51,7 +49,7 @@ class Emitter:
     The buffers in `unstored` live only in registers.
     """
 
-    def __init__(self, nest: Nest, unstored: Container[Buffer], updates: bool) -> None:
+    def __init__(self, nest: Nest, unstored: Container[Buffer]) -> None:
         self.nest, self.head, self.unstored = nest, nest.stages[0], unstored
         self.f = f = IRFunction("void", "ptr", "ptr", "i64", "i64")
         self.reductions = [stage for stage in nest.stages if stage.reduce]
@@ -65,11 +63,10 @@ class Emitter:
             data = f.load("ptr", f.at(array, "i8", DATA_OFFSET))
             bases[argument] = f.at(data, "i8", f.word(arguments, 2 * i + 1))
         cursor = Cursor(tuple(nest.tile), {key: bases[key[:2]] for key in self.accesses}, {})
-        with _flushing_to_zero(f, updates):
-            if nest.parallel:
-                f.loop(first, last, lambda task, _: self.task_loops(task, nest.parallel, cursor))
-            else:
-                self.outer_loops(nest.outer, cursor)
+        if nest.parallel:
+            f.loop(first, last, lambda task, _: self.task_loops(task, nest.parallel, cursor))
+        else:
+            self.outer_loops(nest.outer, cursor)
         f.do("ret void")
 
     # The loops
@@ -323,17 +320,3 @@ class TileBody:
         self.cache[self.cache_key(target, point)] = value  # later stages reuse the register
         if target.buffer not in self.unstored:
             self.vectors.store(value, target.dtype, *self.locate(target, point))
-
-
-@contextlib.contextmanager
-def _flushing_to_zero(f: IRFunction, wanted: bool) -> Iterator[None]:
-    """Inside, subnormal results are 0, so that decaying state does not slow an x86 processor."""
-    if not (wanted and X86):
-        yield
-        return
-    saved, changed = f.let("ptr", "alloca i32"), f.let("ptr", "alloca i32")
-    f.call("void", "llvm.x86.sse.stmxcsr", saved)
-    f.store(f.op("or", f.load("i32", saved), 0x8000), changed)
-    f.call("void", "llvm.x86.sse.ldmxcsr", changed)
-    yield
-    f.call("void", "llvm.x86.sse.ldmxcsr", saved)

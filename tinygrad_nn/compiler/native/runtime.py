@@ -19,6 +19,7 @@ from .llvm import X86, Code, host, is_linked
 
 JOB_WORDS = 4
 KERNEL, ARGUMENTS, TASKS, CHUNKS = range(JOB_WORDS)
+_JOBS, _ARRAYS, _BOARD, _JOB_COUNT, REPEATS = range(5)  # the words of an order
 # The words of the board that the threads share, spaced to give each counter a cache line.
 _OFFERED, _JOB, _TABLE, _BACK, _DONE, _RUNNING = 0, 1, 2, 3, 16, 32
 _SPINS, _PATIENCE, _FOREVER = 2000, 3000, 1 << 62  # idle turns before yielding, and before sleep
@@ -96,24 +97,31 @@ def _share() -> IRFunction:
 
 
 def _run() -> IRFunction:
-    """run(order), which is (jobs, table, board, number of jobs, repeats): 1 if a check failed."""
-    f = IRFunction("i8", "ptr")
-    jobs, table, board = (f.word(f.parameters[0], i, "ptr") for i in range(3))
+    """run(order): how many passes over the jobs were made before a check failed."""
+    f = IRFunction("i64", "ptr")
+    (order,) = f.parameters
+    jobs, table, board = (f.word(order, i, "ptr") for i in (_JOBS, _ARRAYS, _BOARD))
     failed = f.load("ptr", f.at(f.word(table, FAILED, "ptr"), "i8", DATA_OFFSET))
     f.store(IRValue("i8", "0"), failed)
 
-    def once(_: IRValue, __: object) -> None:
-        f.loop(0, f.word(f.parameters[0], 3), lambda number, _: run_job(number))
+    def stop(passes: IRValue) -> None:
+        _post(f, board, _RUNNING, 0)
+        f.leave(passes)
 
-    def run_job(number: IRValue) -> None:
-        with f.when(f.compare("eq", f.load("i8", failed), 0)):
+    def one_pass(passes: IRValue, _: object) -> None:
+        def run_job(number: IRValue, _: object) -> None:
             job = f.at(jobs, "i64", f.op("mul", number, JOB_WORDS))
             f.call("void", IRValue("ptr", "@share"), job, table, board)
+            with f.when(f.compare("ne", f.load("i8", failed), 0)):
+                stop(passes)
+
+        with f.when(f.compare("sgt", f.word(order, _JOB_COUNT), 0)):
+            f.loop(0, f.word(order, _JOB_COUNT), run_job)
 
     _post(f, board, _RUNNING, 1)
-    f.loop(0, f.word(f.parameters[0], 4), once)
-    _post(f, board, _RUNNING, 0)
-    f.do(f"ret {f.load('i8', failed)}")
+    f.loop(0, f.word(order, REPEATS), one_pass)
+    stop(f.word(order, REPEATS))
+    f.do("unreachable")
     return f
 
 
@@ -148,7 +156,7 @@ class Runtime:
 
     def __init__(self) -> None:
         self.code = Code({"share": _share(), "run": _run(), "help": _help()}, host())
-        self.run = ctypes.CFUNCTYPE(ctypes.c_int8, ctypes.c_void_p)(self.code.address("run"))
+        self.run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(self.code.address("run"))
         self.help = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.code.address("help"))
         self.board = np.zeros(64, np.int64)
         # Never freed: helpers may still be in this code, reading the board, as Python exits.
@@ -159,6 +167,7 @@ class Runtime:
 
     def forget_helpers(self) -> None:
         self.board[:] = 0
+        self.turn = threading.RLock()  # programs share the board and their scratch memory
         self.chosen = cores.chosen
         self.alarms: list[threading.Event] = []
 

@@ -1,10 +1,10 @@
 """Non-linearities and dropout."""
 
-from ...autograd.tensor import Tensor, as_tensor
-from ...autograd.views import overwrite
+from ...autograd.tensor import Tensor, tensor_from
 from ...ops import activations, elementwise
 from ...ops.elementwise import floated, where
 from ...ops.random import rand
+from ...ops.views import overwrite
 
 __all__ = ["dropout", "dropout2d", "elu", "gelu", "leaky_relu", "relu", "silu", "softplus", "step"]
 
@@ -68,7 +68,7 @@ def check_probability(p: float) -> None:
 def _dropped(x: Tensor, mask: tuple[int, ...], p: float, training: bool, inplace: bool) -> Tensor:
     check_probability(p)
     if not training or p == 0:
-        return as_tensor(x)
+        return tensor_from(x)
     kept = (rand(mask) >= p).astype(x.dtype)
     return _result(x, kept * (1 / (1 - p) if p < 1 else 0.0) * x, inplace)
 

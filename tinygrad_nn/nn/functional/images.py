@@ -7,15 +7,15 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ...arrays import Window, is_concrete
+from ...arrays import Array, Window, contract, is_concrete, unfold
 from ...autograd.modes import mode
-from ...autograd.tensor import Tensor, as_tensor
+from ...autograd.primitive import compute
+from ...autograd.tensor import Tensor, tensor_from
 from ...ops import indexing
 from ...ops.creation import ones
 from ...ops.elementwise import floated
-from ...ops.products import contract
-from ...ops.reductions import window_max
-from ...ops.shapes import along, cat, chunk, sizes, stack
+from ...ops.reductions import first_largest
+from ...ops.shapes import along, sizes, stack
 
 __all__ = ["adaptive_avg_pool2d", "avg_pool2d", "conv2d", "max_pool2d", "pad"]
 
@@ -41,7 +41,7 @@ def _batched(function: F) -> F:
                 f"{function.__name__} takes images (n, channels, height, width), not {x.shape}"
             )
         if not isinstance(x, Tensor):  # an array adopts the dtype of the weights, if any
-            x = as_tensor(x, floated(args[0]).dtype if args and np.ndim(args[0]) == 4 else None)
+            x = tensor_from(x, floated(args[0]).dtype if args and np.ndim(args[0]) == 4 else None)
         return (
             function(x, *args, **options) if x.ndim == 4 else function(x[None], *args, **options)[0]
         )
@@ -57,18 +57,20 @@ def pad(
         raise ValueError(f"pad takes two widths for each of the last axes of {x.shape}, not {pad}")
     widths = [(0, 0)] * (x.ndim - len(pad) // 2) + list(zip(pad[-2::-2], pad[::-2]))
     if mode == "constant":
-        return indexing.pad(as_tensor(x), widths, value or 0)
+        return indexing.pad(tensor_from(x), widths, value or 0)
     if mode not in _PAD_MODES or value:
         raise ValueError(f"mode must be 'constant' or, with no value, one of {list(_PAD_MODES)}")
-    return as_tensor(np.pad(as_tensor(x), widths, cast(Any, _PAD_MODES[mode])))
+    return tensor_from(np.pad(tensor_from(x), widths, cast(Any, _PAD_MODES[mode])))
+
+
+def _padded(x: Tensor, margins: Sequence[Sequence[int]], fill: float = 0) -> Tensor:
+    return indexing.pad(x, [(0, 0), (0, 0), *margins], fill) if any(map(any, margins)) else x
 
 
 def _windows(
     x: Tensor, window: Window, margins: Sequence[Sequence[int]], fill: float = 0
 ) -> Tensor:
-    if any(map(any, margins)):
-        x = indexing.pad(x, [(0, 0), (0, 0), *margins], fill)
-    return indexing.unfold(x, window=window)
+    return indexing.unfold(_padded(x, margins, fill), window=window)
 
 
 @_batched
@@ -82,29 +84,41 @@ def conv2d(
     groups: int = 1,
 ) -> Tensor:
     """Slide the filters `weight` (out channels, channels / groups, height, width) over x."""
-    n, channels = x.shape[:2]
+    channels = x.shape[1]
     if weight.ndim != 4 or channels != weight.shape[1] * groups or len(weight) % groups:
         raise ValueError(
             f"filters {weight.shape} in {groups} group(s) do not fit images {x.shape}, which are "
             "(n, channels, height, width). For grey images, add the channel with unsqueeze(1)."
         )
     size = pair(weight.shape[2:], "kernel_size")
-    unfolded = x._array.size * math.prod(size)
-    if n > 1 and unfolded > _MOST_UNFOLDED and is_concrete(x._array) and not mode.recording:
-        parts = chunk(x, math.ceil(unfolded / _MOST_UNFOLDED))
-        return cat(
-            [conv2d(part, weight, bias, stride, padding, dilation, groups) for part in parts]
-        )
-
     window = Window(size, pair(stride, "stride"), pair(dilation, "dilation"))
-    patches = _windows(x, window, _convolution_margins(padding, window))
-    if groups == 1:
-        z = contract(patches, weight, spec="nchwij,ocij->nohw")
+    x = _padded(x, _convolution_margins(padding, window))
+    if x.dtype == weight.dtype and isinstance(weight, Tensor) and not mode.grad_enabled:
+        z = compute(_convolved_in_parts, x, weight, heavy=True, window=window, groups=groups)
     else:
-        patches = patches.reshape(n, groups, channels // groups, *patches.shape[2:])
-        filters = weight.reshape(groups, -1, *weight.shape[1:])
-        z = contract(patches, filters, spec="ngchwij,gocij->ngohw").flatten(1, 2)
-    return z if bias is None else z + bias.reshape(-1, 1, 1)
+        z = _convolved(x, weight, window, groups)
+    return tensor_from(z if bias is None else z + bias.reshape(-1, 1, 1))
+
+
+def _convolved(x: Array, weight: Array, window: Window, groups: int) -> Array:
+    patches = unfold(x, window=window)
+    if groups == 1:
+        return contract(patches, weight, spec="nchwij,ocij->nohw")
+    n, channels, *rest = patches.shape
+    patches = patches.reshape(n, groups, channels // groups, *rest)
+    filters = weight.reshape(groups, -1, *weight.shape[1:])
+    z = contract(patches, filters, spec="ngchwij,gocij->ngohw")
+    return z.reshape(n, len(weight), *rest[:2])
+
+
+def _convolved_in_parts(x: Array, weight: Array, *, window: Window, groups: int) -> Array:
+    """NumPy copies every window. Where no gradient will need them, it takes a few at a time."""
+    parts = min(len(x), math.ceil(x.size * math.prod(window.size) / _MOST_UNFOLDED))
+    if parts < 2 or not is_concrete(x):
+        return _convolved(x, weight, window, groups)
+    return np.concatenate(
+        [_convolved(part, weight, window, groups) for part in np.array_split(x, parts)]
+    )
 
 
 def _convolution_margins(padding: Any, window: Window) -> list[tuple[int, int]]:
@@ -147,7 +161,7 @@ def max_pool2d(
     """The largest value in each window. Of equal values, the first gets the gradient."""
     window, margins = _pooling(x, kernel_size, stride, padding, dilation, ceil_mode)
     lowest = -math.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-    return window_max(_windows(x, window, margins, lowest), axis=(4, 5))
+    return first_largest(_windows(x, window, margins, lowest), axis=(4, 5))
 
 
 @_batched

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, cast, require, total
-from ...autograd.tensor import Tensor, as_tensor, wrap
-from ...ops.costs import difference, squared_error, surprise
+from ...arrays import Array, Shape, cast, require, total
+from ...autograd.primitive import check, compute
+from ...autograd.tensor import Tensor, tensor_from
+from ...ops.costs import difference, negative_log_likelihood, squared_error
 from ...ops.elementwise import bounded_log, floated, pow, softplus, where
 from ...ops.reductions import log_softmax
+from ...ops.shapes import shape_of
 from .dense import checked_labels
 
 __all__ = [
@@ -24,10 +26,6 @@ def _weighted(x: Tensor, weight: Tensor | None) -> Tensor:
     if result.shape != x.shape:
         raise ValueError(f"the weights stretch a loss of shape {x.shape} to {result.shape}")
     return result
-
-
-def _shape(target: Any) -> Any:
-    return target.shape if hasattr(target, "shape") else np.shape(target)
 
 
 def _checked(reduction: str) -> str:
@@ -45,9 +43,9 @@ def _reduced(losses: Tensor, reduction: str, weight: Tensor | None = None) -> Te
 
 def _matching(output: Tensor, target: Tensor) -> Tensor:
     """The target, once it is known that it will not be broadcast."""
-    if output.shape != _shape(target):
+    if shape_of(output) != shape_of(target):
         raise ValueError(
-            f"the output has shape {output.shape} and the target {_shape(target)}, but a loss "
+            f"the output has shape {output.shape} and the target {shape_of(target)}, but a loss "
             "compares them element by element. Reshape one, or use one_hot for class labels."
         )
     return target
@@ -59,7 +57,7 @@ def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tenso
     if _checked(reduction) == "none":
         return pow(difference(*pair), 2)
     return squared_error.apply(
-        pair, {"divisor": math.prod(input.shape) if reduction == "mean" else 1}
+        pair, {"divisor": math.prod(shape_of(input)) if reduction == "mean" else 1}
     )
 
 
@@ -86,8 +84,12 @@ def smooth_l1_loss(
 def _probabilities(x: Tensor, role: str, advice: str = "") -> Tensor:
     x = floated(x)
     message = f"the {role} of binary cross-entropy must be between 0 and 1, not {{}}{advice}"
-    require(~((x._array < 0) | (x._array > 1)), x._array, error=ValueError, message=message)
+    check(_require_probabilities, x, message=message)
     return x
+
+
+def _require_probabilities(x: Array, *, message: str) -> None:
+    require(~((x < 0) | (x > 1)), x, error=ValueError, message=message)
 
 
 def binary_cross_entropy(
@@ -95,7 +97,7 @@ def binary_cross_entropy(
 ) -> Tensor:
     """−y log p − (1 − y) log(1 − p), with each logarithm kept above −100."""
     p = _probabilities(input, "input", ": apply a sigmoid, or use BCEWithLogitsLoss")
-    y = _probabilities(as_tensor(_matching(p, target), p.dtype), "target")
+    y = _probabilities(tensor_from(_matching(p, target), p.dtype), "target")
     return _reduced(-(y * bounded_log(p) + (1 - y) * bounded_log(1 - p)), reduction, weight)
 
 
@@ -109,7 +111,7 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     """Binary cross-entropy of σ(input), without overflow."""
     input = floated(input)
-    y = as_tensor(_matching(input, target), input.dtype)
+    y = tensor_from(_matching(input, target), input.dtype)
     positive = _weighted(y, pos_weight)
     return _reduced(positive * softplus(-input) + (1 - y) * softplus(input), reduction, weight)
 
@@ -135,6 +137,15 @@ def _class_numbers(classes: int, more_axes: int, ignored: int) -> Array:
     return np.where(numbers == ignored, -1, numbers)  # no label equals -1
 
 
+def _one_hot(labels: Array, *, scores: Shape, ignored: int, dtype: Any) -> list[Array]:
+    """A mask of the scores that the labels name, and how many labels are not ignored."""
+    axis = min(1, len(scores) - 1)
+    labels = labels.reshape(*scores[:axis], 1, *scores[axis + 1 :])
+    count = total(labels != ignored, axis=tuple(range(len(scores))))
+    classes = _class_numbers(scores[axis], len(scores) - axis - 1, ignored)
+    return [labels == classes, cast(count[...], dtype)]
+
+
 def _label_loss(
     log_p: Tensor,
     target: Tensor,
@@ -144,27 +155,26 @@ def _label_loss(
     smooth: float,
 ) -> Tensor:
     axis = _class_axis(log_p)
-    classes, rest = log_p.shape[axis], log_p.shape[axis + 1 :]
-    if _shape(target) != log_p.shape[:axis] + rest:
+    scores, ignored = shape_of(log_p), int(ignored)
+    classes, rest = scores[axis], scores[axis + 1 :]
+    if shape_of(target) != scores[:axis] + rest:
         raise ValueError(
-            f"scores of shape {log_p.shape} need labels of shape {log_p.shape[:axis] + rest}, "
-            f"not {_shape(target)}"
+            f"scores of shape {scores} need labels of shape {scores[:axis] + rest}, "
+            f"not {shape_of(target)}"
         )
-    labels = checked_labels(target, classes, ignored)._array
-    labels = labels.reshape(*log_p.shape[:axis], 1, *rest)
-    chosen, counted = labels == _class_numbers(classes, len(rest), int(ignored)), labels != ignored
-    log_p, over = _class_weighted(log_p, weight), {"axis": tuple(range(log_p.ndim))}
-    divisor: Any = 1
-    if _checked(reduction) == "none":
-        over = {"axis": (axis,)}
-    elif reduction == "mean" and weight is None:
-        divisor = wrap(cast(total(counted, **over), log_p.dtype))
-    elif reduction == "mean":
-        divisor = _class_weighted(wrap(chosen), weight).sum()
-    loss = surprise.apply((log_p, wrap(chosen), divisor), over)
+    labels = checked_labels(target, classes, ignored)
+    chosen, count = compute(
+        _one_hot, labels, heavy=True, scores=scores, ignored=ignored, dtype=log_p.dtype
+    )
+    log_p, divisor = _class_weighted(log_p, weight), 1
+    over = {"axis": (axis,) if _checked(reduction) == "none" else tuple(range(len(scores)))}
+    if reduction == "mean":
+        divisor = count if weight is None else _class_weighted(chosen, weight).sum()
+    loss = negative_log_likelihood.apply((log_p, chosen, divisor), over)
     if not smooth:
         return loss
-    spread = surprise.apply((log_p, wrap(np.broadcast_to(counted, log_p.shape)), divisor), over)
+    counted = (labels != ignored).unsqueeze(axis).expand(scores)
+    spread = negative_log_likelihood.apply((log_p, counted, divisor), over)
     smoothed: Tensor = loss * (1 - smooth) + spread * (smooth / classes)
     return smoothed
 
@@ -195,14 +205,14 @@ def cross_entropy(
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
     axis = _class_axis(input)
     log_p = log_softmax(input, axis)
-    if _shape(target) != input.shape:
+    if shape_of(target) != input.shape:
         return _label_loss(log_p, target, weight, ignore_index, reduction, label_smoothing)
-    if as_tensor(target).dtype.kind != "f" or ignore_index >= 0:
+    if tensor_from(target).dtype.kind != "f" or ignore_index >= 0:
         raise ValueError(
             f"a target of the scores' shape {input.shape} holds probabilities: it must be float, "
             "and takes no ignore_index"
         )
-    y = as_tensor(target, log_p.dtype)
+    y = tensor_from(target, log_p.dtype)
     if label_smoothing:
         y = y * (1 - label_smoothing) + label_smoothing / input.shape[axis]
     log_p = where((y == 0) & log_p.isinf(), 0, log_p)  # 0 log 0 is 0

@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 
-from ...autograd.modes import no_grad
-from ...autograd.tensor import Tensor, as_tensor
-from ...autograd.views import overwrite
+from ...arrays import Array
+from ...autograd.primitive import compute
+from ...autograd.tensor import Tensor, tensor_from
 from ...ops.elementwise import rsqrt
 from ...ops.shapes import sizes
+from ...ops.views import overwrite
 
 __all__ = ["batch_norm", "layer_norm", "normalize"]
+
+
+def _moved(running: Array, now: Array, rate: Array, *, scale: float) -> Array:
+    return running * (1 - rate) + now * scale * rate
 
 
 def batch_norm(
@@ -29,25 +34,22 @@ def batch_norm(
     if x.ndim < 2 or any(v.shape != x.shape[1:2] for v in given):
         channels = len(given[0]) if given else "channels"
         raise ValueError(f"this batch norm takes inputs (n, {channels}, ...), not {x.shape}")
-    x = x if isinstance(x, Tensor) else as_tensor(x, given[0].dtype if given else None)
+    x = x if isinstance(x, Tensor) else tensor_from(x, given[0].dtype if given else None)
     axes, per_channel = (0, *range(2, x.ndim)), (-1,) + (1,) * (x.ndim - 2)
     if training:
-        count = x._array.size // x.shape[1]
+        count = x.numel() // x.shape[1]
         if count < 2:
             raise ValueError(
                 f"batch norm needs more than one value a channel to train on, but got {x.shape}. "
                 "Drop a last batch of one, or call model.eval()."
             )
-        mean = x.mean(axes)
+        mean, unbiased = x.mean(axes), count / (count - 1)
         centred = x - mean.reshape(per_channel)
         variance = (centred**2).mean(axes)
-        with no_grad():
-            for running, now in (
-                (running_mean, mean),
-                (running_var, variance * (count / (count - 1))),
-            ):
-                if running is not None:
-                    overwrite(running, running * (1 - momentum) + now * momentum)
+        rate = tensor_from(momentum, x.dtype)
+        for running, now, scale in ((running_mean, mean, 1), (running_var, variance, unbiased)):
+            if running is not None:
+                overwrite(running.detach(), compute(_moved, running, now, rate, scale=scale))
     elif running_mean is None or running_var is None:
         raise ValueError("outside training, batch_norm needs running_mean and running_var")
     else:
@@ -68,7 +70,7 @@ def layer_norm(
     shape = sizes([normalized_shape])
     if x.shape[-len(shape) :] != shape:
         raise ValueError(f"this layer norm takes inputs that end in {shape}, not {x.shape}")
-    x = x if isinstance(x, Tensor) else as_tensor(x, getattr(weight, "dtype", None))
+    x = x if isinstance(x, Tensor) else tensor_from(x, getattr(weight, "dtype", None))
     axes = tuple(range(-len(shape), 0))
     centred = x - x.mean(axes, True)
     y = centred * rsqrt((centred**2).mean(axes, True) + eps)
@@ -78,4 +80,4 @@ def layer_norm(
 
 def normalize(x: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
     """Scale the vectors along `dim` to length 1."""
-    return x / as_tensor(x).norm(p, dim, True).clamp(min=eps)
+    return x / tensor_from(x).norm(p, dim, True).clamp(min=eps)

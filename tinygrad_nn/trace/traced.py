@@ -2,9 +2,6 @@
 
 import functools
 import math
-import operator
-import threading
-import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NoReturn
 
@@ -18,23 +15,12 @@ class TraceError(RuntimeError):
     """Something was asked of a traced array that only its numbers could answer."""
 
 
-def _not_known_yet() -> TraceError:
-    return TraceError(
-        f"this line reads a value that tn.compile does not know yet.\n  {users_line()}\n"
-        "Return the tensor and read it outside the compiled function. To choose between "
-        "values, use tn.where in place of `if`."
-    )
+def refuse_read(*ignored: Any) -> NoReturn:
+    raise TraceError(f"the numbers of a traced array are not known.\n  {users_line()}")
 
 
 def refuse_write(*ignored: Any) -> NoReturn:
-    raise TraceError(
-        f"a NumPy array cannot be changed in place while it is traced.\n  {users_line()}\n"
-        "Write `a = a + b` for `a += b`, and np.where for `a[mask] = b`."
-    )
-
-
-def _raise(error: TraceError) -> None:
-    raise error
+    raise TraceError(f"a traced array cannot be changed in place.\n  {users_line()}")
 
 
 class Trace:
@@ -45,34 +31,22 @@ class Trace:
         self.nodes: list[Traced] = []
         self.values: dict[int, Array] = {}  # of the inputs and of what has been computed
         self.checks: list[Traced] = []  # calls that are made only because they may raise
-        self.holders: list[tuple[Callable[[], Any], Array]] = []  # tensors, and what they held
-        self.thread: int | None = threading.get_ident()
-        self.spoiled = ""  # why the record holds only for the numbers of this run
-        self.failed = False  # whether a check has raised in the function
-        self.on_read: Callable[[TraceError], None] = (
-            _raise  # if it returns, NumPy gives the numbers
-        )
-        self._hidden: set[int] = set()  # the inputs whose numbers the function may not read
         self._recorded: dict[Any, Traced] = {}
 
-    def input(self, value: Array, readable: bool = False) -> "Traced":
+    def input(self, value: Array) -> "Traced":
         node = Traced(self, None, (), {}, (), (value.shape, value.dtype), value.shape, value.dtype)
         self.values[node.number] = value
-        if not readable:
-            self._hidden.add(node.number)
         return node
 
     def lift(self, value: Any, dtype: Any = None) -> "Traced":
         """`value` as a traced array. Even a number becomes an input: no graph depends on one."""
         if type(value) is Traced:
             return value if dtype is None else value.astype(dtype)
-        if hasattr(value, "lifted"):
-            return self.lift(value.lifted(dtype or float))
         array = np.asarray(value, dtype)
         if array.size > 1 and 0 in array.strides:
             distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
-            return self.lift(np.broadcast_to(self.input(distinct.copy(), True), array.shape))
-        return self.input(array.copy(), True)
+            return self.lift(np.broadcast_to(self.input(distinct.copy()), array.shape))
+        return self.input(array.copy())
 
     def record(
         self, function: Any, args: Sequence[Any], options: dict[str, Any], shape: Shape, dtype: Any
@@ -83,8 +57,6 @@ class Trace:
         def frozen(value: Any) -> Any:
             kind = type(value)
             if kind is Traced:
-                if value.trace is not self or self.thread != threading.get_ident():
-                    value.unreadable()
                 return inputs.append(value)
             if isinstance(value, tuple | list):
                 return tuple(map(frozen, value))
@@ -103,23 +75,9 @@ class Trace:
         evaluate(needed(nodes), self.values)
         return [self.values[node.number] for node in nodes]
 
-    def read(self, node: "Traced") -> Array:
-        """The numbers of a node that depends on no tensor, only on NumPy arrays and constants."""
-        if self.thread != threading.get_ident():
-            node.unreadable()
-        if not self._hidden.isdisjoint(x.number for x in needed([node])):
-            self.on_read(_not_known_yet())
-        return self.peek(node, "it reads the numbers of a NumPy argument")
-
-    def peek(self, node: "Traced", reason: str = "a shape in it depends on the numbers") -> Array:
-        """The numbers of any node. The trace then holds for this run alone."""
-        self.spoiled = self.spoiled or reason
-        return np.broadcast_to(self.compute([node])[0], node.shape)  # read-only
-
     def close(self) -> None:
-        """End the trace, and let go of every array and tensor."""
-        self.thread = None
-        for collection in (self.nodes, self.values, self.checks, self.holders, self._recorded):
+        """End the trace, and let go of every array."""
+        for collection in (self.nodes, self.values, self.checks, self._recorded):
             collection.clear()
 
 
@@ -136,8 +94,10 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         "shape",
         "signature",
         "trace",
+        "weak",
     )
     __array_priority__ = 50  # between ndarray's and Tensor's
+    is_traced = True
     dispatch: ClassVar[Callable[..., Any]]  # set by functions.py
 
     def __init__(
@@ -155,11 +115,8 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         self.inputs = inputs  # the traced arrays among the arguments and options
         self.signature = signature  # all the rest of the call, as a key
         self.shape, self.dtype, self.number = shape, np.dtype(dtype), len(trace.nodes)
+        self.weak = False  # whether it stands for a Python float, which adopts an array's dtype
         trace.nodes.append(self)
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:  # so that `isinstance(x, np.ndarray)` takes the eager branch
-        return np.ndarray
 
     @property
     def ndim(self) -> int:
@@ -201,13 +158,8 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         if name in _METHODS:
             return functools.partial(_METHODS[name], self)
         if not name.startswith("_") and hasattr(np.ndarray, name):
-            return getattr(self.trace.read(self), name)
+            refuse_read()
         raise AttributeError(name)
-
-    def held_by(self, tensor: Any) -> "Traced":
-        """Note that a tensor is about to hold this array, and so may need its numbers later."""
-        self.trace.holders.append((weakref.ref(tensor), getattr(tensor, "_array", None)))
-        return self
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if any(kind.__array_priority__ > 50 for kind in types if kind is not np.ndarray):
@@ -224,31 +176,11 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
 
     __setitem__ = refuse_write
 
-    def unreadable(self, *ignored: Any) -> NoReturn:
-        if self.trace.thread != threading.get_ident():
-            raise TraceError(
-                "this value belongs to a compiled call that has ended or runs in another thread"
-            )
-        raise _not_known_yet()
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.trace.read(self), dtype, copy=copy)
-
     def __bool__(self) -> bool:
-        return bool(self.trace.read(self))
+        """Only the numbers from `arrays.scalars` are known not to be 0."""
+        return (self.weak and self.function is gather) or refuse_read()
 
-    def __float__(self) -> float:
-        return float(self.trace.read(self))
-
-    def __int__(self) -> int:
-        return int(self.trace.read(self))
-
-    def __index__(self) -> int:
-        if self.ndim:  # NumPy asks this of every index
-            raise TypeError("only one integer can be an index")
-        return operator.index(self.trace.read(self))
-
-    __reduce_ex__ = unreadable
+    __array__ = __float__ = __int__ = __reduce_ex__ = refuse_read
     __hash__ = object.__hash__
 
     def __repr__(self) -> str:
@@ -280,7 +212,7 @@ def substituted(value: Any, replace: Callable[[Any], Any]) -> Any:
     """An argument with `replace` applied to each array in it."""
     if type(value) in (tuple, list):
         return type(value)(substituted(item, replace) for item in value)
-    return replace(value) if isinstance(value, np.ndarray) else value
+    return replace(value) if isinstance(value, np.ndarray | Traced) else value
 
 
 def call(node: Traced, value_of: Callable[[Traced], Array]) -> Array:

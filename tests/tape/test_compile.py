@@ -15,9 +15,8 @@ import pytest
 import tinygrad_nn as tn
 from tests.helpers import assert_close, assert_same, leaf, numbers, step_of
 from tinygrad_nn import nn, optim
-from tinygrad_nn.compiler import compiled
 from tinygrad_nn.nn import functional as F
-from tinygrad_nn.trace import TraceError
+from tinygrad_nn.tape.replay import compiled
 from tinygrad_nn.tree import leaves
 
 SCALE = 1.0

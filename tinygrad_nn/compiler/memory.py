@@ -2,19 +2,22 @@
 
 import itertools
 import math
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
 
-from ...arrays import Array, Shape
-from ...autograd.dtypes import DType
-from ..loops.ir import Buffer
-from ..loops.layout import CACHE_LINE
+from ..arrays import Array, Shape
+from ..autograd.dtypes import DType
+from ..autograd.storage import is_exclusive
+from .loops.ir import Buffer
+from .loops.layout import CACHE_LINE
 
 _PAGE = 4096
 _LARGE = 1024  # elements
 # Arrays that are walked together, such as weights and their moments, should not share cache sets.
 _staggered = itertools.count(0, 17 * CACHE_LINE)
+_arenas: weakref.WeakValueDictionary[str, Array] = weakref.WeakValueDictionary()
 
 
 def aligned(shape: Shape, dtype: DType) -> Array:
@@ -30,9 +33,26 @@ def aligned(shape: Shape, dtype: DType) -> Array:
     return array
 
 
-def is_aligned(array: Array) -> bool:
-    """Whether `aligned` would place it no better."""
-    return bool(array.size < _LARGE or array.ctypes.data % CACHE_LINE == 0)
+def copy(array: Array) -> Array:
+    """An aligned copy, for native code to overwrite."""
+    result = aligned(array.shape, array.dtype)
+    result[...] = array
+    return result
+
+
+def may_overwrite(array: Array) -> bool:
+    """Whether native code can update `holder.array` or `holder[i]` where it lies."""
+    if not is_exclusive(array, passed_on=True):
+        return False
+    return array.flags.c_contiguous and (array.size < _LARGE or type(array.base) is memoryview)  # type: ignore[no-any-return]
+
+
+def _arena(size: int) -> Array:
+    """Programs take turns, so they share one block of scratch memory while it is large enough."""
+    arena = _arenas.get("largest")
+    if arena is None or arena.size < size:
+        arena = _arenas["largest"] = aligned((max(size + size // 4, _LARGE),), np.dtype(np.uint8))
+    return arena
 
 
 def scratch(uses: Sequence[Sequence[Buffer]]) -> dict[Buffer, Array]:
@@ -55,7 +75,7 @@ def scratch(uses: Sequence[Sequence[Buffer]]) -> dict[Buffer, Array]:
                 starts[buffer], end = start, max(end, start + size)
                 taken.append((start, start + size, buffer))
         taken = [item for item in taken if last[item[2]] > step]
-    arena = aligned((max(end, _LARGE),), np.dtype(np.uint8))
+    arena = _arena(end)
     arrays = {b: np.ndarray(b.size, b.dtype, arena, start) for b, start in starts.items()}
     for buffer in last.keys() - starts.keys():
         room = aligned((buffer.size + CACHE_LINE,), buffer.dtype)

@@ -1,14 +1,13 @@
-"""The part of a trace that has to run, as a function from arrays to arrays."""
+"""The part of a trace that has to run: what the compiler is given."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Array
-from ..trace import Traced, evaluate, needed
+from ..trace import Traced, needed
 
 
-class Graph:
+class Computation:
     """Each output is a node, and the input (if any) whose memory it may take over."""
 
     def __init__(
@@ -36,13 +35,3 @@ class Graph:
         return all(
             d.isnative and (d.kind in "biu" or d in (np.float32, np.float64)) for d in dtypes
         )
-
-    @property
-    def light(self) -> bool:
-        """Whether its arrays are so small that to record an operation costs more than to do it."""
-        return sum(node.size for node in self.nodes if node.function) < 20_000 * len(self.nodes)
-
-    def __call__(self, inputs: Sequence[Array]) -> list[Array]:
-        """Run it in NumPy."""
-        values = evaluate(self.nodes, {x.number: value for x, value in zip(self.inputs, inputs)})
-        return [np.array(values[node.number]) for node in self.outputs]

@@ -1,1 +1,0 @@
-"""What a function reads and writes: finding it, tracing it, and replaying the call."""

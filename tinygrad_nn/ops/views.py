@@ -1,0 +1,90 @@
+"""Tensors that share a Storage, and how a write to one of them enters the graph."""
+
+from typing import Any
+
+import numpy as np
+
+from ..autograd.dtypes import RANK
+from ..autograd.layout import simplest
+from ..autograd.modes import mode
+from ..autograd.primitive import Primitive
+from ..autograd.storage import View, put_back
+from ..autograd.tensor import Tensor, method, wrap
+
+
+def view_of(x: Tensor, op: Primitive, layout: Any = None, **options: Any) -> Tensor:
+    """`op(x, **options)`, sharing x's Storage. `layout` is the result's layout."""
+    storage = x._storage
+    if x._node is None:
+        view = wrap(op.compute((storage.contents,), options))
+    else:
+        view = op.apply((x,), options)
+    # `apply` works on a copy of a borrowed array, so that part is left to be cut when it is read.
+    view._storage = View(storage, op, options, None if storage.borrowed else view._value)
+    base, _, tracked = x._base or (x, None, True)
+    view._base, view._layout = (base, base._history, tracked and mode.grad_enabled), layout
+    return view
+
+
+def strided_view_of(x: Tensor, op: Primitive, **options: Any) -> Tensor:
+    """`view_of`, for an operation that may change the order in memory, or leave gaps."""
+    view = view_of(x, op, **options)
+    layout = np.empty(x._storage.contents.shape, bool) if x._layout is None else x._layout
+    view._layout = simplest(op.forward(layout, **options))
+    return view
+
+
+@method
+def is_contiguous(x: Tensor) -> bool:
+    """Whether PyTorch would lay x out row by row, without gaps."""
+    return x._layout is None
+
+
+def check_writable(x: Tensor) -> None:
+    base = x._base[0] if x._base else x
+    if mode.grad_enabled and base._history is not None and base._history.op is None:
+        raise RuntimeError(
+            "a leaf that requires a gradient cannot be changed in place while operations are "
+            "recorded: do it inside `with tn.no_grad():`"
+        )
+
+
+def overwrite(x: Tensor, new: Tensor) -> Tensor:
+    """Give x, and all that shares its Storage, the values of `new`: how in-place operations end."""
+    check_writable(x)
+    old, value = x._storage.contents, new._storage.contents
+    if value.shape != old.shape or RANK[value.dtype.kind] > RANK[old.dtype.kind]:
+        raise ValueError(
+            f"a {new.dtype} result of shape {new.shape} does not fit in place in {x.dtype} of "
+            f"shape {x.shape}: write `x = x + y` for `x += y`"
+        )
+    new = new if value.dtype == old.dtype else new.astype(old.dtype)
+    del old  # or the array would not be exclusive
+    if is_tracked_write(x, new):
+        base, whole = _written_back(x, new)
+        base._storage.write(whole._value)
+        base._rebase(whole._node)
+    else:
+        x._storage.write(new._value)
+    return x
+
+
+def is_tracked_write(x: Tensor, new: Tensor) -> bool:
+    """Whether writing `new` into x must enter the graph."""
+    base = x._base[0] if x._base else x
+    return mode.grad_enabled and bool(base._history or new._node)
+
+
+def _written_back(x: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
+    """The tensor that x is a view of, and what that becomes when x becomes `new`."""
+    if x._base and not x._base[2]:
+        raise RuntimeError("this view was made under no_grad, so write to it under no_grad")
+    path = x._path_from_base()
+    if not x._base or not path:
+        return x, new
+    parents = [x._base[0]]
+    for view in path[:-1]:
+        parents.append(view.op.apply(parents[-1:], view.options))
+    for view, parent in zip(reversed(path), reversed(parents)):
+        new = put_back(parent, new, op=view.op, **view.options)
+    return parents[0], new

@@ -1,0 +1,82 @@
+"""The tape of one call: every operation is an entry, and NumPy computes each at once."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ...arrays import Array
+from ...autograd.executor import NUMPY, Executor, Value
+from ...autograd.modes import users_line
+from ..entries import (
+    MOST_ENTRIES,
+    Entry,
+    ShapedByNumbers,
+    has_index,
+    listed,
+    run_backward,
+    with_index_as_arguments,
+)
+
+
+class Recording(Executor):
+    """Knows arrays by their ids, and keeps them all, so that none is changed or mistaken."""
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.inputs: list[Array] = []
+        self.results: list[Array] = []
+        self.slots: dict[int, int] = {}
+        self.obstacle = ""  # why the entries are not all that the call did
+
+    def stop(self, obstacle: str) -> None:
+        self.obstacle = self.obstacle or obstacle
+        self.inputs, self.results = [], []
+
+    def slot_of(self, array: Array) -> int:
+        """The slot of a result or of an input. An array that is not yet known becomes an input."""
+        if id(array) not in self.slots:
+            self.inputs.append(array)
+            self.slots[id(array)] = -len(self.inputs)
+        return self.slots[id(array)]
+
+    def run(
+        self,
+        function: Callable[..., Any],
+        values: Sequence[Value],
+        options: dict[str, Any],
+        heavy: bool = False,
+        tracked: bool = False,
+    ) -> Any:
+        try:
+            if has_index(options):
+                function, values, options = with_index_as_arguments(function, values, options)
+        except ShapedByNumbers:
+            self.stop("it indexes by a mask, so a shape depends on the numbers")
+        if len(self.entries) == MOST_ENTRIES:
+            self.stop(f"it has more than {MOST_ENTRIES:,} operations")
+        arrays = list(map(self.numbers, values))
+        try:
+            result = NUMPY.run(function, arrays, options)
+        except Exception:
+            self.stop("it catches an error")
+            raise
+        results = listed(result)
+        if not self.obstacle:
+            kinds = [(x.shape, x.dtype, x.size) for x in results]
+            self.entries.append(Entry(function, tuple(map(self.slot_of, arrays)), options, kinds))
+            for x in results:
+                self.slots.setdefault(id(x), len(self.results))
+                self.results.append(x)
+        return results if type(result) is list else result
+
+    run_now = run
+
+    def read(self, value: Value) -> Array:
+        if not self.obstacle:
+            self.stop(f"it reads a tensor's numbers\n  {users_line()}")
+        return self.numbers(value)
+
+    def backward(self, seeds: Any, within: Any, inputs: Any, retain: bool) -> Any:
+        return None if self.obstacle else run_backward(self, seeds, within, inputs, retain)
+
+    def seeded(self, new_run: bool) -> None:
+        self.stop("it seeds or makes a random generator")

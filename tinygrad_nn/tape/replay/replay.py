@@ -1,0 +1,215 @@
+"""Works out what a recorded call did to tensors, and writes the function that does it again."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...arrays import Array
+from ...autograd.executor import NUMPY
+from ...autograd.graph import Node
+from ...autograd.primitive import Primitive
+from ...autograd.storage import Storage, View
+from ...autograd.tensor import Tensor, wrap
+from ...compiler import memory
+from ...tree import leaves, map_leaves, refill
+from ..plan import Plan
+from . import allowlist
+from .guards import Refused
+from .recording import Recording
+from .walk import Walk
+
+_GUARDS_PER_OPERAND = 40  # a guard costs about this much less than to put an operand on the tape
+_FREE_GUARDS = 200  # these take about as long as the shortest body does
+
+# The history of a replayed result whose graph the call has used up.
+REPLAYED = Node(Primitive(np.copy, (), "compiled"))
+REPLAYED.release()
+
+
+class _Held(NamedTuple):
+    """A Storage as it was before the call."""
+
+    storage: Storage
+    source: str
+    array: Array
+
+
+class Replay:
+    """Made before a recorded call. After it, `follow` and `compile` give `call`.
+
+    `call(args, kwargs, repeats)` gives how many calls it has done, and the last result; or None.
+    """
+
+    call: Callable[..., Any]
+
+    def __init__(self, walk: Walk) -> None:
+        self.walk, self.guards, self.name = walk, walk.guards, walk.name
+        found = walk.tensors.values()
+        captured = [x.tensor._storage for x in found if not x.passed]
+        roots = {id(x.root): x.root for x in (*captured, *walk.settings)}
+        for root in roots.values():  # views must be cut on the tape, from their roots
+            root.expire_views()
+            root.contents = NUMPY.read(root.contents)
+        self.viewed = {id(x.root) for x in captured if type(x) is View}
+        self.captured = [_held(root, self.name(root)) for root in roots.values()]
+        self.passed = [_held(x.tensor._storage, f"{x.source}._storage") for x in found if x.passed]
+        self.before = [(x, x.tensor._grad, x.tensor._history) for x in found]
+        grads = [(x, grad) for x, grad, _ in self.before if grad is not None]
+        self.grads = [_held(grad._storage, self.name(grad._storage)) for _, grad in grads]
+        self.made: dict[int, tuple[Tensor, str]] = {}  # new tensors, and their variables
+
+    def follow(self, recording: Recording, result: Any, args: Any, kwargs: Any) -> None:
+        """Raise Refused unless native code can do all that the call did."""
+        if recording.obstacle:
+            raise Refused(recording.obstacle)
+        if changed := self.guards.first_change(args, kwargs):
+            raise Refused(f"it changes {changed}")
+        operands = sum(len(entry.arguments) for entry in recording.entries)
+        if len(self.guards.labels) > _FREE_GUARDS + _GUARDS_PER_OPERAND * operands:
+            raise Refused("its guards would cost more than to run it")
+        self.effects = [
+            line for before in self.before for line in self._gradient(recording, *before)
+        ]
+        self.result = self._result(result)
+        self.written = [x for x in self.captured if _has_changed(x)]
+        if any(_has_changed(x) for x in self.passed) or any(
+            type(x.storage) is not Storage for x in self.written
+        ):
+            raise Refused("it writes to an argument, a state dict or a NumPy array")
+        self.outputs = [x.storage for x in self.written] + [
+            x._storage for x, _ in self.made.values()
+        ]
+        self._guard_aliases()
+        self.wanted = [recording.slot_of(NUMPY.read(x.contents)) for x in self.outputs]
+        self.overwrites: list[Any] = [-1 - recording.slot_of(x.array) for x in self.written]
+        if len(set(self.overwrites)) < len(self.overwrites):
+            raise Refused("it writes to two tensors that start from the same array")
+        self.overwrites += [None] * len(self.made)
+
+    def _gradient(self, recording: Recording, found: Any, old: Any, history: Any) -> Iterable[str]:
+        """Guard a tensor's old `.grad` as far as the call used it, and set its new one."""
+        x, source, label = found.tensor, f"{found.source}._grad", f"{found.label}.grad"
+        if x._history is not history:
+            raise Refused(f"it changes the graph of {found.label}")
+        self.guards.add(label, f"{source} is {'None' if old is None else 'not None'}")
+        if old is not None:
+            held = next((g for g in self.grads if g.storage is old._storage), None)
+            if held is None or old._history or vars(old) or type(old._storage) is not Storage:
+                raise Refused(f"{label} is not a plain tensor")
+            used = id(held.array) in recording.slots or _has_changed(held)
+            if used or x._grad is old or id(old) in self.walk.tensors:
+                self.guards.add(label, f"{source} is {self.name(old)}")
+                self.guards.add(label, f"{source}._storage is {held.source}")
+                self.captured += [held] * all(c.storage is not held.storage for c in self.captured)
+        if x._grad is not old:
+            yield f"{source} = {None if x._grad is None else self._new(x._grad)}"
+
+    def _new(self, x: Tensor) -> str:
+        """The variable for a tensor that the call made."""
+        if id(x) not in self.made:
+            node = x._node
+            if node and node.op and not node.freed:
+                raise Refused("it returns a graph, for a backward pass outside")
+            if type(x) is not Tensor or x._grad is not None or vars(x) or (node and node.hooks):
+                raise Refused("it makes a tensor with a .grad, a hook or a class of its own")
+            known = [held.storage for held in (*self.captured, *self.passed, *self.grads)]
+            known += [other._storage for other, _ in self.made.values()]
+            root = x._storage.root
+            if type(root) is not Storage or any(other.root is root for other in known):
+                raise Refused("it makes a tensor that shares its values with another")
+            self.made[id(x)] = x, f"new{len(self.made)}"
+        return self.made[id(x)][1]
+
+    def _result(self, result: Any) -> str:
+        def source(leaf: Any) -> str:
+            if isinstance(leaf, Tensor):
+                found = self.walk.tensors.get(id(leaf))
+                return found.source if found else self._new(leaf)
+            if not allowlist.is_value(leaf):
+                raise Refused(f"it returns a {type(leaf).__name__}")
+            return self.name(leaf)
+
+        if not isinstance(result, tuple | list | dict):
+            return source(result)
+        if any((id(x), "items") in self.walk.seen for x in _mutable_parts(result)):
+            raise Refused("it returns a container that it did not make")
+        sources = "".join(f"{source(leaf)}, " for leaf in leaves(result))
+        return f"{self.name(refill)}({self.name(map_leaves(lambda _: None, result))}, ({sources}))"
+
+    def _guard_aliases(self) -> None:
+        """The arguments are other tensors than the captured ones, and share nothing written."""
+        passed = [x for x in self.walk.tensors.values() if x.passed]
+        barred = self.viewed | {id(x.storage) for x in self.written}
+        if any(id(x.storage.root) in barred for x in self.passed):
+            raise Refused("an argument shares its values with a tensor that it captures")
+        others = self.name(self.walk.tensors.keys() - {id(x.tensor) for x in passed})
+        roots = self.name({id(x.storage) for x in self.written})
+        for i, x in enumerate(passed):
+            distinct = [f"{x.source} is not {earlier.source}" for earlier in passed[:i]]
+            shared = (
+                f"id({x.source}) not in {others}",
+                f"id({x.source}._storage.root) not in {roots}",
+            )
+            self.guards.add("which tensors are the same", *distinct, *shared)
+
+    def compile(self, recording: Recording) -> None:
+        """Build the native code, and put its results in the place of NumPy's."""
+        inputs, held = recording.inputs, (*self.captured, *self.passed)
+        plan = Plan(recording.entries, inputs, self.wanted, self.overwrites)
+        if plan.program is None:
+            raise Refused("there is no native code for it")
+        self.program, sources = plan.program, dict[int, str]()
+        for x in (*self.written, *held):  # two that held one array must still do so
+            first = sources.setdefault(id(x.array), f"{x.source}.contents")
+            if first != f"{x.source}.contents" and id(x.array) in recording.slots:
+                self.guards.add("which tensors are equal", f"{first} is {x.source}.contents")
+        pool = [*inputs, *plan.constants]
+        arrays = [sources.get(id(pool[i])) or self.name(pool[i]) for i in plan.sources]
+        self.call = self.guards.function(self._body(plan, arrays))
+        arrays, results = plan.bind(inputs)
+        if plan.program.run(arrays, 1, []):
+            for storage, array in zip(self.outputs, results):
+                if type(storage) is Storage:
+                    storage.write(array)
+        for name in vars(self).keys() - {"call", "guards", "program"}:
+            delattr(self, name)  # they hold the arrays of the recorded call
+
+    def _body(self, plan: Plan, arrays: list[str]) -> Iterable[str]:
+        name = self.name
+        for x in self.written:
+            yield f"if {x.source}.views: {x.source}.expire_views()"
+            yield f"if not {name(memory.may_overwrite)}({x.source}.contents):"
+            yield f"    {x.source}.contents = {name(memory.copy)}({x.source}.contents)"
+        variables = [variable for _, variable in self.made.values()]
+        for variable, (shape, dtype) in zip(variables, plan.fresh):
+            yield f"{variable} = {name(np.empty)}({shape}, {name(dtype)})"
+        inputs = f"*map({name(np.ascontiguousarray)}, [{', '.join(arrays)}])"
+        yield f"done = {name(plan.program.run)}([{', '.join([inputs, *variables])}], repeats, [])"
+        yield "if not done: return None"  # a check has failed: the body will raise its error
+        for x, variable in self.made.values():
+            history = name(REPLAYED if x.grad_fn else None)
+            yield f"{variable} = {name(wrap)}({variable}, {history})"
+            if x._layout is not None:
+                yield f"{variable}._layout = {name(x._layout)}"
+            if x.requires_grad and x.is_leaf:
+                yield f"{variable}.requires_grad = True"
+        yield from self.effects
+        yield f"return done, {self.result}"
+
+
+def _held(storage: Storage, source: str) -> _Held:
+    return _Held(storage, source, NUMPY.read(storage.contents))
+
+
+def _has_changed(held: _Held) -> bool:
+    return NUMPY.read(held.storage.contents) is not held.array
+
+
+def _mutable_parts(tree: Any) -> Iterable[Any]:
+    """The lists and dicts of a result."""
+    if isinstance(tree, list | dict):
+        yield tree
+    if isinstance(tree, list | dict | tuple):
+        for item in tree.values() if isinstance(tree, dict) else tree:
+            yield from _mutable_parts(item)

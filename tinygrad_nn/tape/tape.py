@@ -1,0 +1,315 @@
+"""The executor that notes each operation, and puts off those that native code is ready for.
+
+Each operation takes a step down the trie. Where no plan lies ahead NumPy computes it at once, so
+its errors and warnings come from its own line, and the trie learns the shapes of its results.
+"""
+
+import itertools
+import os
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, Shape
+from ..autograd import modes
+from ..autograd.dtypes import DType
+from ..autograd.executor import NUMPY, Executor, Value
+from ..autograd.modes import mode
+from ..compiler import backend
+from .entries import (
+    Entry,
+    ShapedByNumbers,
+    evaluate,
+    has_index,
+    listed,
+    run_backward,
+    with_index_as_arguments,
+)
+from .trie import MOST_PLANS, Step, Trie
+
+_EXECUTIONS = "auto", "numpy", "native"
+_CHEAPER_TO_RECOMPUTE = 1 << 19  # elements of an activation, such as a convolution's windows
+_MOST_RUNS = 4  # whose tries are kept
+_run_numbers = itertools.count(1)
+execution = "auto"
+
+
+def set_execution(way: str) -> None:
+    """Choose how operations run, in every thread.
+
+    "auto" compiles the sequences of operations that repeat often enough, "native" compiles each at
+    first sight, and "numpy" compiles nothing. The variable TINYGRAD_NN_EXECUTION gives the default.
+    """
+    global execution
+    if way not in _EXECUTIONS:
+        raise ValueError(f"the execution must be one of {_EXECUTIONS}, not {way!r}")
+    mode.executor.seeded(new_run=True)
+    execution = way
+
+
+def is_off() -> bool:
+    return execution == "numpy" or backend.is_missing
+
+
+class Pending:
+    """A result on a tape. It has its `array` once that is computed, and then leaves the tape."""
+
+    __slots__ = ("__weakref__", "array", "dtype", "shape", "size", "slot", "tape")
+    shape: Shape
+    dtype: DType
+    size: int
+    array: Array
+    slot: int
+    tape: "Tape | None"
+
+    def read(self) -> Array:
+        if tape := self.tape:
+            tape.deliver(self)
+        return self.array
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.read(), dtype, copy=copy)
+
+
+class _OnAnotherTape(Exception):
+    """Another thread has put off a value. It is read with this tape unlocked."""
+
+
+class Tape(Executor):
+    """One thread's present sequence of operations, and the trie of its earlier ones."""
+
+    def __init__(self) -> None:
+        self.lock, self.tries = threading.RLock(), dict[int, Trie]()
+        self.at_once = 0  # how many of the next sequences to compile at first sight
+        self.running: Any = None  # what `_settle` needs, while native code runs
+        self._resume(next(_run_numbers))
+
+    def _begin(self) -> None:
+        self.inputs: list[Array] = []
+        self.places: dict[int, int] = {}  # the slot of each input, by its id
+        self.results: list[weakref.ref[Pending]] = []
+        self.opening: Any = None  # the first layer, by which the next round of a loop is known
+        self.graph_open = self.differentiated = False  # before and after a backward pass
+        self.read_at: Step | None = None
+        self.step = self.trie.root
+
+    # Recording
+
+    def run(
+        self,
+        function: Callable[..., Any],
+        values: Sequence[Value],
+        options: dict[str, Any],
+        heavy: bool = False,
+        tracked: bool = False,
+    ) -> Any:
+        """A sequence starts at a layer or a node. Preparing data, which varies, stays off it."""
+        for x in values:
+            if type(x) is Pending and x.tape is self:
+                break
+        else:
+            if not (heavy or tracked) or is_off():
+                return NUMPY.run(function, values, options)
+            if not tracked and not self.graph_open:
+                opening = function, values[0].shape
+                if opening == self.opening:
+                    self.finish()
+                self.opening = self.opening or opening
+        if self.step.full or (tracked and self.differentiated):
+            self.finish()
+        try:
+            call = function, values, options
+            with self.lock:
+                result = self._record(
+                    *(with_index_as_arguments(*call) if has_index(options) else call)
+                )
+        except ShapedByNumbers:
+            return NUMPY.run(function, values, options)
+        except _OnAnotherTape as error:
+            error.args[0].read()
+            return self.run(function, values, options, heavy, tracked)
+        self.graph_open |= tracked
+        return result
+
+    def _record(self, function: Any, values: Sequence[Value], options: dict[str, Any]) -> Any:
+        inputs, places, results, before = self.inputs, self.places, self.results, self.step
+        if len(inputs) != before.inputs or len(results) != before.slots:
+            self._rewind()
+        key = [function]
+        for x in values:
+            if type(x) is Pending:
+                if x.tape is self:
+                    key.append(x.slot)
+                    continue
+                if x.array is None:
+                    raise _OnAnotherTape(x)
+                x = x.array
+            if (place := places.get(id(x))) is None:
+                inputs.append(x)
+                places[id(x)], place = -len(inputs), (x.shape, x.dtype)
+            key.append(place)
+        key += options.items()
+        step, arrays = before.next.get(tuple(key)), None
+        if step is None or not step.deferred:
+            if step is None and not self.trie.learns():
+                return self._unrecorded(function, values, options)
+            step, arrays = self._run_at_once(tuple(key), step, function, values, options)
+        made = []
+        for kind in step.entry.results:
+            x = Pending()
+            x.shape, x.dtype, x.size = kind
+            x.array, x.slot, x.tape = (
+                None if arrays is None else arrays[len(made)],
+                len(results),
+                self,
+            )
+            results.append(weakref.ref(x))
+            made.append(x)
+        self.step = step
+        return made[0] if step.single else made
+
+    def _rewind(self) -> None:
+        """Drop what an operation left behind when an error or Ctrl-C cut it short."""
+        for x in self.inputs[self.step.inputs :]:
+            self.places.pop(id(x), None)
+        del self.inputs[self.step.inputs :], self.results[self.step.slots :]
+
+    def _run_at_once(
+        self, key: Any, step: Step | None, function: Any, values: Sequence[Value], options: Any
+    ) -> tuple[Step, list[Array]]:
+        if self.step.deferred:  # the sequence has left the paths that lead to plans
+            missing = [x for x in self._alive() if x.array is None]
+            for x, array in zip(missing, self._by_numpy(missing)):
+                x.array = array
+        arrays = [x.array if type(x) is Pending else x for x in values]
+        result = function(*arrays, **options)
+        results = listed(result)
+        if step is None:
+            slots = [p if type(p) is int else self.places[id(x)] for p, x in zip(key[1:], arrays)]
+            kinds = [(x.shape, x.dtype, x.size) for x in results]
+            entry = Entry(function, tuple(slots), options, kinds)
+            step = self.step.followed_by(entry, arrays, len(self.inputs))
+            step.single, self.step.next[key] = type(result) is not list, step
+            self.trie.operands += len(arrays)
+        return step, results
+
+    def _unrecorded(self, function: Any, values: Sequence[Value], options: dict[str, Any]) -> Any:
+        """Run an operation that the trie will not learn."""
+        self.finish()
+        self.trie.pass_over()
+        result = NUMPY.run(function, values, options)
+        return listed(result) if type(result) is list else result
+
+    def backward(self, seeds: Any, within: Any, inputs: Any, retain: bool) -> Any:
+        if is_off() or mode.detects_anomalies:
+            return None
+        gradients = run_backward(self, seeds, within, inputs, retain)
+        if gradients is not None:
+            self.graph_open, self.differentiated, self.read_at = False, True, None
+        return gradients
+
+    def seeded(self, new_run: bool) -> None:
+        """Each run has a trie of its own, so that the same seed goes native at the same steps."""
+        if new_run:
+            self.finish()
+            self._resume(next(_run_numbers))
+
+    def stepped(self, run_number: int) -> None:
+        """A step ends a sequence. If a seed has come between, its optimiser's run goes on."""
+        self.finish()
+        if run_number != self.run_number and run_number in self.tries:
+            self._resume(run_number)
+
+    def _resume(self, run_number: int) -> None:
+        with self.lock:
+            self.trie = self.tries[run_number] = self.tries.pop(run_number, None) or Trie()
+            self.run_number, self.at_once = run_number, 0
+            if len(self.tries) > _MOST_RUNS:
+                self.tries.pop(next(iter(self.tries))).clear()
+            self._begin()
+
+    # Computing
+
+    def _alive(self) -> list[Pending]:
+        references = self.results[: self.step.slots]
+        return [x for reference in references if (x := reference()) is not None and x.tape]
+
+    def _by_numpy(self, wanted: Sequence[Pending]) -> list[Array]:
+        slots = [x.slot for x in wanted]
+        return evaluate(self.step.entries(), self.inputs, slots) if wanted else []
+
+    def deliver(self, value: Pending) -> None:
+        """Compute a value that is being read, which usually ends the sequence.
+
+        Before a backward pass, large activations are rather computed again than stored.
+        """
+        with self.lock:
+            self._settle()
+            if value.tape is not self:
+                return
+            if self.graph_open and not self.read_at and not self.step.reads_end:
+                alive = self._alive()
+                wanted = [x for x in alive if x is value or x.size < _CHEAPER_TO_RECOMPUTE]
+                if len(wanted) < len(alive):
+                    self.read_at = self.step
+                    return self._compute(wanted, last=False)
+            self.finish()
+
+    def finish(self) -> None:
+        """Compute every result that is still alive, and begin a new sequence."""
+        with self.lock:
+            self._settle()
+            if self.read_at:
+                self.read_at.reads_end = True
+            self._compute(self._alive(), last=True)
+            if self.trie.plans > MOST_PLANS:
+                self.trie.clear()
+                self.trie.patience *= 2
+
+    def _compute(self, wanted: list[Pending], last: bool) -> None:
+        step, slots = self.step, tuple([x.slot for x in wanted])
+        plan = step.plans.get((slots, last))
+        if plan is None and wanted:
+            self._rewind()
+            at_once = execution == "native" or self.at_once > 0
+            plan = self.trie.plan_for(step, slots, last, self.inputs, at_once)
+        self.at_once -= bool(wanted and self.at_once)
+        if plan and plan.program:
+            if len(self.inputs) != step.inputs:
+                self._rewind()
+            arrays, results = plan.bind(self.inputs)
+            passes: list[int] = []
+            try:  # once inputs are overwritten, even Ctrl-C must not lose the results
+                self.running = passes, wanted, results, last
+                plan.program.run(arrays, 1, passes)
+                self._settle()
+            finally:
+                self._settle()
+                self.running = None
+            if passes == [1]:
+                return
+        known = [x.array for x in wanted]
+        results = self._by_numpy(wanted) if any(x is None for x in known) else known
+        self.running = [1], wanted, results, last
+        try:
+            self._settle()
+        finally:
+            self._settle()
+
+    def _settle(self) -> None:
+        """If a computation has ended, hand out its results. It is safe to do so twice."""
+        if self.running and self.running[0] == [1]:
+            _, wanted, results, last = self.running
+            for x, array in zip(wanted, results):
+                x.array, x.tape = array, None
+            if last:
+                self._begin()
+            self.running = None
+
+
+modes.default_executor = Tape  # type: ignore[assignment]
+mode.executor = Tape()
+set_execution(os.environ.get("TINYGRAD_NN_EXECUTION") or "auto")
