@@ -691,7 +691,7 @@ def test_stats_say_why_the_body_ran():
 def test_reading_a_value_names_the_line_and_changes_nothing(read):
     run = Run(lambda f: f)
     before = run.model.state_dict()
-    with pytest.raises(TraceError, match=r"(?s)test_promises\.py.*read.*outside"):
+    with pytest.raises(RuntimeError, match=r"(?s)test_promises\.py.*read.*outside"):
         tn.compile(lambda x, y: read(run.step(x, y)))(*run.batch())
     for name, x in run.model.state_dict().items():
         assert_same(x, before[name])

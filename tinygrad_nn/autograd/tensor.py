@@ -15,8 +15,8 @@ from .dtypes import DType, checked, float32, float64
 from .executor import Value
 from .graph import Node
 from .layout import Layout
-from .modes import grad_mode, mode, warn
-from .storage import Storage, View
+from .modes import mode, warn
+from .storage import Storage
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -50,19 +50,18 @@ class Tensor:
     Several integers, or another tensor's shape, are the sizes of a tensor of zeros.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_base", "_grad", "_history", "_layout", "_storage")
+    __slots__ = ("__dict__", "__weakref__", "_grad", "_history", "_layout", "_origin", "_storage")
     __array_priority__ = 100
     _storage: Storage
     _layout: Layout
     _history: Node | None  # read it as `_node`, which is up to date in a view too
     _grad: "Tensor | None"
-    # For a view: its base, the base's node as last seen, and whether it was cut in grad mode.
-    _base: "tuple[Tensor, Node | None, bool] | None"
+    _origin: Any  # for a view, the tensor that it was cut from: see ops/views.py
 
     def __init__(self, *given: Any, requires_grad: bool = False, dtype: Any = None) -> None:
         data = _values_or_zeros(given)
         self._storage = Storage(value_from(data, dtype or (None if _has_dtype(data) else float32)))
-        self._layout = self._history = self._grad = self._base = None
+        self._layout = self._history = self._grad = self._origin = None
         self.requires_grad = requires_grad
 
     @property
@@ -77,22 +76,9 @@ class Tensor:
     @property
     def _node(self) -> Node | None:
         """None unless a gradient is required."""
-        if self._base and self._base[0]._history is not self._base[1]:
-            self._follow_base(self._base[0], self._base[2])
+        if self._origin and self._origin.base._history is not self._origin.node:
+            self._origin.follow(self)
         return self._history
-
-    def _follow_base(self, base: "Tensor", tracked: bool) -> None:
-        """A write has given the base a new node, so record this view of it again."""
-        self._base = base, base._history, tracked
-        if tracked and base.grad_fn and (path := self._path_from_base()):
-            for view in path:
-                base = grad_mode(True)(view.op.apply)((base,), view.options)
-            self._rebase(base._history)
-
-    def _path_from_base(self) -> list[View]:
-        if self._base and isinstance(self._storage, View):
-            return self._storage.path_from(self._base[0]._storage)
-        return []
 
     def _rebase(self, node: Node | None) -> None:
         """Take the node of a value that has been written. `retain_grad` follows the tensor."""
@@ -131,7 +117,7 @@ class Tensor:
         if self.requires_grad and new.dtype.kind != "f":
             raise TypeError(f"a tensor that requires a gradient cannot hold {new.dtype} data")
         if new._storage is not self._storage:  # as it is at the end of `x.data += y`
-            self._storage, self._layout, self._base = new._storage, new._layout, None
+            self._storage, self._layout, self._origin = new._storage, new._layout, None
 
     @property
     def requires_grad(self) -> bool:
@@ -149,7 +135,7 @@ class Tensor:
             vars(self)["_hooks"] = self._node.hooks
         node = self._history = Node() if required else None
         if node:
-            node.owner, node.hooks, self._base = (
+            node.owner, node.hooks, self._origin = (
                 weakref.ref(self),
                 vars(self).pop("_hooks", ()),
                 None,
@@ -193,7 +179,7 @@ class Tensor:
         if set_to_none:
             self._grad = None
         elif self._grad is not None:
-            self._grad._history = self._grad._base = None
+            self._grad._history = self._grad._origin = None
             self._grad._storage.write(mode.executor.run(np.zeros_like, (self._grad._value,), {}))
 
     def _recorded(self, action: str) -> Node:
@@ -326,7 +312,7 @@ def wrap(value: Value, node: Node | None = None) -> Tensor:
     """A Tensor around a value that nobody will change, without copying it."""
     tensor = object.__new__(Tensor)
     tensor._storage, tensor._history = Storage(value), node
-    tensor._layout = tensor._grad = tensor._base = None
+    tensor._layout = tensor._grad = tensor._origin = None
     return tensor
 
 

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..autograd.dtypes import float32, float64
-from ..autograd.storage import Snapshot, write_all
+from ..autograd.storage import write_all
 from ..autograd.tensor import Handle, Tensor, tensor_from, value_from
 from ..ops.creation import target_dtype
+from ..ops.storages import Snapshot
 
 
 class Parameter(Tensor):

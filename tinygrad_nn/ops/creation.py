@@ -10,10 +10,10 @@ from ..autograd.dtypes import checked, float32, float64, int64
 from ..autograd.executor import Value
 from ..autograd.layout import simplest
 from ..autograd.primitive import compute
-from ..autograd.storage import Borrowed
 from ..autograd.tensor import Size, Tensor, method, tensor_from, value_from, wrap
 from .naming import methods, named
 from .shapes import sizes
+from .storages import Borrowed
 
 __all__ = [
     "FloatTensor", "LongTensor", "allclose", "arange", "as_tensor", "bincount", "device", "empty",

@@ -14,6 +14,7 @@ from ..autograd.primitive import Primitive, Rule, check, primitive
 from ..autograd.tensor import Tensor, method, tensor_from, wrap
 from .elementwise import where
 from .shapes import along, axes_of, axis_of, reshape, sizes
+from .storages import write_part
 from .views import check_writable, is_tracked_write, overwrite, strided_view_of
 
 __all__ = [
@@ -134,7 +135,7 @@ def __setitem__(x: Tensor, key: Any, value: Any) -> None:
     else:
         if values._storage.root is x._storage.root:  # a part of x would keep its array shared
             values = values.clone()
-        x._storage.write_part(index, values._value)
+        write_part(x._storage, index, values._value)
 
 
 def _without_copies(result: Tensor, before: Tensor) -> Tensor:

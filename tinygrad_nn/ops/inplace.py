@@ -56,12 +56,12 @@ def _reshaping(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def reshape_(x: Tensor, *args: Any, **options: Any) -> Tensor:
         check_writable(x)
         before = x.detach()
-        before._history, before._base = x._node, x._base
+        before._history, origin = x._node, x._origin
         new = operation(before, *args, **options)
         x.data = new
         if new._node:
             x._rebase(new._node)
-        x._base = before._base
+        x._origin = origin
         return x
 
     return reshape_
@@ -72,5 +72,5 @@ methods(squeeze_=_reshaping(shapes.squeeze), unsqueeze_=_reshaping(shapes.unsque
 
 @method
 def detach_(x: Tensor) -> Tensor:
-    x._history = x._base = None
+    x._history = x._origin = None
     return x

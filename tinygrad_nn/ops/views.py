@@ -6,10 +6,32 @@ import numpy as np
 
 from ..autograd.dtypes import RANK
 from ..autograd.layout import simplest
-from ..autograd.modes import mode
+from ..autograd.modes import grad_mode, mode
 from ..autograd.primitive import Primitive
-from ..autograd.storage import View, put_back
 from ..autograd.tensor import Tensor, method, wrap
+from .storages import View, put_back
+
+
+class Origin:
+    """The tensor that a view was cut from, by way of any other views, and its node at that time."""
+
+    __slots__ = ("base", "node", "tracked")
+
+    def __init__(self, base: Tensor, tracked: bool) -> None:
+        self.base, self.node, self.tracked = base, base._history, tracked  # was it in grad mode?
+
+    def path_to(self, view: Tensor) -> list[View]:
+        """The cuts that lead to the view; none if either tensor has been given other data."""
+        storage = view._storage
+        return storage.path_from(self.base._storage) if isinstance(storage, View) else []
+
+    def follow(self, view: Tensor) -> None:
+        """A write has given the base a new node, so record the view of it again."""
+        x, self.node = self.base, self.base._history
+        if self.tracked and x.grad_fn and (path := self.path_to(view)):
+            for cut in path:
+                x = grad_mode(True)(cut.op.apply)((x,), cut.options)
+            view._rebase(x._history)
 
 
 def view_of(x: Tensor, op: Primitive, layout: Any = None, **options: Any) -> Tensor:
@@ -21,9 +43,13 @@ def view_of(x: Tensor, op: Primitive, layout: Any = None, **options: Any) -> Ten
         view = op.apply((x,), options)
     # `apply` works on a copy of a borrowed array, so that part is left to be cut when it is read.
     view._storage = View(storage, op, options, None if storage.borrowed else view._value)
-    base, _, tracked = x._base or (x, None, True)
-    view._base, view._layout = (base, base._history, tracked and mode.grad_enabled), layout
+    tracked = mode.grad_enabled and (not x._origin or x._origin.tracked)
+    view._origin, view._layout = Origin(_base_of(x), tracked), layout
     return view
+
+
+def _base_of(x: Tensor) -> Tensor:
+    return x._origin.base if x._origin else x
 
 
 def strided_view_of(x: Tensor, op: Primitive, **options: Any) -> Tensor:
@@ -41,8 +67,7 @@ def is_contiguous(x: Tensor) -> bool:
 
 
 def check_writable(x: Tensor) -> None:
-    base = x._base[0] if x._base else x
-    if mode.grad_enabled and base._history is not None and base._history.op is None:
+    if mode.grad_enabled and (node := _base_of(x)._history) and node.op is None:
         raise RuntimeError(
             "a leaf that requires a gradient cannot be changed in place while operations are "
             "recorded: do it inside `with tn.no_grad():`"
@@ -71,18 +96,16 @@ def overwrite(x: Tensor, new: Tensor) -> Tensor:
 
 def is_tracked_write(x: Tensor, new: Tensor) -> bool:
     """Whether writing `new` into x must enter the graph."""
-    base = x._base[0] if x._base else x
-    return mode.grad_enabled and bool(base._history or new._node)
+    return mode.grad_enabled and bool(_base_of(x)._history or new._node)
 
 
 def _written_back(x: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
     """The tensor that x is a view of, and what that becomes when x becomes `new`."""
-    if x._base and not x._base[2]:
+    if x._origin and not x._origin.tracked:
         raise RuntimeError("this view was made under no_grad, so write to it under no_grad")
-    path = x._path_from_base()
-    if not x._base or not path:
+    if not x._origin or not (path := x._origin.path_to(x)):
         return x, new
-    parents = [x._base[0]]
+    parents = [x._origin.base]
     for view in path[:-1]:
         parents.append(view.op.apply(parents[-1:], view.options))
     for view, parent in zip(reversed(path), reversed(parents)):

@@ -22,7 +22,7 @@ _OUR_ROOMS = {
 }  # fmt: skip
 _MODULES = {
     "_functools", "_operator", "abc", "collections", "contextlib", "functools", "itertools", "math",
-    "numbers", "operator", "typing",
+    "collections.abc", "numbers", "operator", "typing",
 }  # fmt: skip
 _BUILTINS = """
     abs all any bool callable dict divmod enumerate filter float frozenset getattr hasattr int
@@ -48,7 +48,8 @@ _TRUSTED_IDS = set(map(id, _TRUSTED))
 PLAIN = {object, int, float, str, dict, list, tuple, set, frozenset, types.SimpleNamespace, abc.ABC}
 PLAIN |= {collections.deque, collections.OrderedDict, collections.defaultdict, typing.Generic}  # type: ignore[arg-type]
 PLAIN |= {*enum.IntEnum.__mro__, enum.StrEnum, *argparse.Namespace.__mro__}
-_VALUES = {type(None), bool, int, float, complex, str, bytes, range, types.CodeType, type(...)}
+_VALUES = {type(None), bool, int, float, complex, str, bytes, range, types.CodeType}
+_VALUES |= {types.EllipsisType, types.NotImplementedType}
 _HEAP_TYPE = 1 << 9  # the flag of a class that was made at run time
 
 

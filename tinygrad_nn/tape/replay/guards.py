@@ -36,10 +36,10 @@ class Guards:
     def add(self, label: str, *conditions: str) -> None:
         self.labels |= dict.fromkeys(conditions, label)
 
-    def first_change(self, args: Any, kwargs: Any) -> str:
-        """The label of something that no longer passes its guard, or ""."""
+    def first_change(self, args: Any, kwargs: Any, more: Iterable[tuple[str, str]] = ()) -> str:
+        """The label of something that no longer passes its guard, or one of `more`; or ""."""
         scope = {**self.scope, "args": args, "kwargs": kwargs}
-        for condition, label in self.labels.items():
+        for condition, label in (*self.labels.items(), *more):
             try:
                 if not eval(condition, scope):
                     return label

@@ -9,7 +9,7 @@ from ...arrays import Array
 from ...autograd.executor import NUMPY
 from ...autograd.graph import Node
 from ...autograd.primitive import Primitive
-from ...autograd.storage import Storage, View
+from ...autograd.storage import Storage
 from ...autograd.tensor import Tensor, wrap
 from ...compiler import memory
 from ...tree import leaves, map_leaves, refill
@@ -51,7 +51,7 @@ class Replay:
         for root in roots.values():  # views must be cut on the tape, from their roots
             root.expire_views()
             root.contents = NUMPY.read(root.contents)
-        self.viewed = {id(x.root) for x in captured if type(x) is View}
+        self.viewed = {id(x.root) for x in captured if x.root is not x}
         self.captured = [_held(root, self.name(root)) for root in roots.values()]
         self.passed = [_held(x.tensor._storage, f"{x.source}._storage") for x in found if x.passed]
         self.before = [(x, x.tensor._grad, x.tensor._history) for x in found]
@@ -63,7 +63,8 @@ class Replay:
         """Raise Refused unless native code can do all that the call did."""
         if recording.obstacle:
             raise Refused(recording.obstacle)
-        if changed := self.guards.first_change(args, kwargs):
+        kept = [(f"id({x.source}) == {id(x.tensor)}", x.label) for x in self.walk.tensors.values()]
+        if changed := self.guards.first_change(args, kwargs, kept):
             raise Refused(f"it changes {changed}")
         operands = sum(len(entry.arguments) for entry in recording.entries)
         if len(self.guards.labels) > _FREE_GUARDS + _GUARDS_PER_OPERAND * operands:

@@ -187,7 +187,7 @@ class Walk:
             self.add(f"the data of {label}", f"{source}._storage is {known(x._storage)}")
         if node and node.op and not node.freed:
             raise Refused(f"it uses {label}, whose graph is from outside the call")
-        history = f"{source}._node" if passed or x._base else f"{source}._history"
+        history = f"{source}._node" if passed or x._origin else f"{source}._history"
         if node is None:
             self.add(f"{label}.requires_grad", f"{history} is None")
         elif node.op:
