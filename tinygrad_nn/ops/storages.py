@@ -60,9 +60,9 @@ class View(Storage):
         self.root.write(value)
 
     def writable(self) -> Array | None:
-        part = whole = self.root.writable()
-        if whole is None:
+        if (whole := self.root.writable()) is None:
             return None
+        part = whole
         for view in self.path_from(self.root):
             part = view.op.forward(part, **view.options)
         return part if part.flags.writeable and np.may_share_memory(part, whole) else None

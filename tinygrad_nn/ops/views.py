@@ -1,9 +1,11 @@
 """Tensors that share a Storage, and how a write to one of them enters the graph."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
+from ..arrays import Array, Shape
 from ..autograd.dtypes import RANK
 from ..autograd.layout import simplest
 from ..autograd.modes import grad_mode, mode
@@ -55,9 +57,15 @@ def _base_of(x: Tensor) -> Tensor:
 def strided_view_of(x: Tensor, op: Primitive, **options: Any) -> Tensor:
     """`view_of`, for an operation that may change the order in memory, or leave gaps."""
     view = view_of(x, op, **options)
-    layout = np.empty(x._storage.contents.shape, bool) if x._layout is None else x._layout
+    layout = _row_by_row(x._storage.contents.shape) if x._layout is None else x._layout
     view._layout = simplest(op.forward(layout, **options))
     return view
+
+
+@functools.lru_cache(16)
+def _row_by_row(shape: Shape) -> Array:
+    """The usual layout. It is kept, so that to index a large tensor allocates nothing."""
+    return np.empty(shape, bool)
 
 
 @method
