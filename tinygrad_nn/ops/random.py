@@ -41,7 +41,10 @@ def _bits(count: Array, shape: Shape) -> Array:
     """32 random bits for each element, from the number of the draw."""
     key = _scrambled(count.astype(np.uint64) * 0x9E3779B97F4A7C15)
     low, high = (half.astype(np.uint32).reshape(()) for half in (key, key >> 32))
-    x = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape or 1) + low
+    # The position as row plus column, which native code can compute in any order of the axes.
+    rows, columns = (*shape, 1)[0], math.prod(shape[1:])
+    starts = (np.arange(rows, dtype=np.uint32) * columns).reshape(rows, *[1] * len(shape[1:]))
+    x = starts + low + np.arange(columns, dtype=np.uint32).reshape(shape[1:])
     x = (x ^ (x >> 16)) * 0x7FEB352D  # the constants of Wellons's "lowbias32" hash
     x = (x ^ (x >> 15) ^ high) * 0x846CA68B
     x = (x ^ (x >> 16)) * 0x7FEB352D

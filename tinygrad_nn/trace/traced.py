@@ -23,6 +23,11 @@ def refuse_write(*ignored: Any) -> NoReturn:
     raise TraceError(f"a traced array cannot be changed in place.\n  {users_line()}")
 
 
+def constant(number: Any, dtype: Any) -> Array:
+    """A number that is part of the traced function, and so can be part of its machine code."""
+    return np.asarray(number, dtype)
+
+
 class Trace:
     """The record of one run of a function. An equal call on the same arrays is recorded once."""
 
@@ -39,10 +44,12 @@ class Trace:
         return node
 
     def lift(self, value: Any, dtype: Any = None) -> "Traced":
-        """`value` as a traced array. Even a number becomes an input: no graph depends on one."""
+        """`value` as a traced array: an input, or for one number a constant."""
         if type(value) is Traced:
             return value if dtype is None else value.astype(dtype)
         array = np.asarray(value, dtype)
+        if not array.ndim and not self.for_reading:
+            return self.record(constant, (array.item(), array.dtype), {}, (), array.dtype)
         if array.size > 1 and 0 in array.strides:
             distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
             return self.lift(np.broadcast_to(self.input(distinct.copy()), array.shape))

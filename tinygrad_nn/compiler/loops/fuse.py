@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from ...arrays import Shape
 from .ir import Access, Buffer, NumpyCall, Stage
+from .tile import LONG_CHAIN
 
 AnyStage = Stage | NumpyCall
 Kernel = list[AnyStage]  # a NumpyCall is always alone in its kernel
@@ -161,7 +162,8 @@ def _joined(kernel: Kernel, stage: AnyStage) -> Stage | None:
         cost = stage.expr.cost
         hidden = head.vector in head.reduced and head.shape[head.vector] >= _TERMS_TO_HIDE * cost
         small = math.prod(stage.shape) <= (_FEW_POINTS if cost <= _FEW_OPERATIONS else 1)
-        if not (vectorised or hidden or small):
+        slow = head.is_product and cost > LONG_CHAIN  # a tile leaves no registers to interleave it
+        if slow or not (vectorised or hidden or small):
             return None
 
         def restride(strides: Shape) -> tuple[Shape, int]:

@@ -17,10 +17,21 @@ from ... import arrays
 from ...arrays import Axes, Index, Shape, Window, is_basic
 from ...arrays.contraction import letters
 from ...autograd.dtypes import DType, bool_
-from ...trace import Traced
+from ...trace import Traced, constant
 from . import maths
 from .indexing import indexed
-from .ir import Access, Buffer, Expr, Machine, NumpyCall, Stage, accesses, viewed, with_axes
+from .ir import (
+    Access,
+    Buffer,
+    Constant,
+    Expr,
+    Machine,
+    NumpyCall,
+    Stage,
+    accesses,
+    viewed,
+    with_axes,
+)
 from .layout import convolved_images, dense, preferred_axes
 from .products import best_plan, packed, split_axes
 from .stages import StageBuilder
@@ -262,6 +273,7 @@ def _windows(images: Access, shape: Shape, window: Window) -> Access:
 
 
 _HANDLERS: dict[Any, Callable[..., Any]] = {
+    constant: lambda lowering, node, number, dtype: Constant(number, dtype),
     np.astype: Lowering.astype,
     np.broadcast_to: Lowering.broadcast,
     np.transpose: Lowering.transpose,

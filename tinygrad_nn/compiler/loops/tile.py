@@ -16,6 +16,8 @@ from .ir import Access, Machine, Stage, accesses, depth_of
 # Tiles
 _MOST_UNROLLED = 5  # terms; a sum as short as a convolution's window costs less without a loop
 _LIGHT_CHAIN, _LIGHT_STAGES = 8, 3  # with fewer of both, a reduction gains by two accumulators
+LONG_CHAIN = 12  # operations; a core waits on a longer one, unless it has others to work on
+_INTERLEAVED = 4  # so this many vectors go through it side by side
 _LARGE_PACK = 1 << 17  # elements; a larger copy does not stay in the cache while it is written
 _PACKED_LINES = 8  # so it writes this many lines of a panel before it goes on to the next
 
@@ -71,6 +73,9 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     touched = [x for stage in stages for x in (stage.target, *stage.reads)]
     widest = max(touched, key=lambda x: (x.dtype.kind == "f", x.span(shape), x.dtype.itemsize))
     lanes = 1 if vector is None else machine.lanes(widest.dtype)
+    if vector is not None and not head.tile and max(s.expr.cost for s in stages) > LONG_CHAIN:
+        while lanes < _INTERLEAVED * machine.lanes(widest.dtype) and 2 * lanes <= shape[vector]:
+            lanes *= 2  # LLVM splits a wide vector operation by operation
     tile = [head.tile.get(axis, 1) for axis in range(len(shape))]
     if vector is not None and not head.tile:
         light = head.reduce and head.expr.cost < _LIGHT_CHAIN and len(stages) < _LIGHT_STAGES
@@ -104,7 +109,7 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     if head.colliding:  # these axes cannot run in parallel, so they go inside
         outer.sort(key=lambda loop: loop.axis in head.colliding)
 
-    chunks = _chunks(stages, touched, lanes)
+    chunks = _chunks(stages, touched, min(lanes, machine.lanes(widest.dtype)))
     parallel, outer = _parallelised(outer, head, chunks) if chunks > 1 else ([], outer)
     nest = Nest(stages, lanes, tile, parallel, outer, [loops[axis] for axis in summed], 1)
     return replace(nest, chunks=max(1, min(chunks, nest.tasks)))
