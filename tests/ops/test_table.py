@@ -14,7 +14,7 @@ from tinygrad_nn.autograd.modes import executed_by
 from tinygrad_nn.autograd.primitive import Primitive
 from tinygrad_nn.ops import activations, costs, elementwise, indexing, products, reductions, shapes
 from tinygrad_nn.tape import entries
-from tinygrad_nn.tape.replay.recording import Recording
+from tinygrad_nn.tape.replay.compiled import _CallRecording
 from tinygrad_nn.trace import Trace, evaluate
 
 few = settings(max_examples=settings().max_examples // 4)
@@ -118,7 +118,7 @@ def test_rules_agree_on_arrays_tensors_and_traced_arrays(name, data):
     on_arrays = gradients(tn, case, xs, upstream)
     for g, expected in zip(gradients(tn, case, xs, upstream, create_graph=True), on_arrays):
         assert_close(g, expected, 1e-12)
-    recording = Recording()
+    recording = _CallRecording()
     with executed_by(recording):
         slots = [recording.slot_of(g._value) for g in gradients(tn, case, xs, upstream)]
     if recording.obstacle:  # a mask sets the shape

@@ -98,8 +98,14 @@ def _gradients(
     upstream = [None] * len(outputs) if upstream is None else _listed(upstream)
     seeds = [_seed(out, g, create) for out, g in zip(outputs, upstream, strict=True)]
     within = None if inputs is None else _descendants(inputs, [node for node, _ in seeds])
-    if not create and (ready := mode.executor.backward(seeds, within, inputs, retain)):
-        return {node: wrap(g) for node, g in ready.items()}
+    found = mode.executor.backward(seeds, within, inputs, retain, create)
+    return _by_rules(seeds, within, inputs, retain, create) if found is None else found
+
+
+def _by_rules(
+    seeds: Any, within: set[Node] | None, inputs: set[Node] | None, retain: bool, create: bool
+) -> dict[Node, Tensor]:
+    """The backward pass, one rule at a time: on arrays or, to `create` a graph, on Tensors."""
     found: dict[Node, Array] = {}
     read = mode.executor.read
 
@@ -126,7 +132,7 @@ def _gradients(
 
 
 def _listed(tensors: Any) -> list[Any]:
-    return list(tensors) if not hasattr(tensors, "shape") else [tensors]
+    return [tensors] if isinstance(tensors, Tensor) or hasattr(tensors, "shape") else list(tensors)
 
 
 def _seed(output: Tensor, g: Any, create: bool) -> tuple[Node, Array]:

@@ -49,7 +49,11 @@ class Executor:
         """The array of a value, for Python code that may do anything with it."""
         return self.numbers(value)
 
-    def backward(self, seeds: Any, within: Any, inputs: Any, retain: bool) -> Any:
+    def call(self, function: Callable[..., Any], tensors: Any, options: dict[str, Any]) -> Any:
+        """A pure function that is composed of operations on Tensors."""
+        return function(*tensors, **options)
+
+    def backward(self, seeds: Any, within: Any, inputs: Any, retain: bool, create: bool) -> Any:
         """A whole backward pass, as a dict of gradients; or None, to leave it to NumPy."""
 
     def stepped(self, run_number: int) -> None:

@@ -68,23 +68,29 @@ class Primitive:
         return MethodType(self, tensor) if isinstance(tensor, Tensor) else self
 
     def apply(self, args: Sequence[Any], options: dict[str, Any]) -> Tensor:
-        values, dtype, strided = [], None, False
+        values: list[Any] = []
+        dtype, numbers, strided = None, False, False
         parents: list[Node | None] = []
-        for x in args:  # the common case: floats of one width, perhaps followed by numbers
+        for x in args:  # the common case: floats of one width, and Python numbers
             if isinstance(x, Tensor):
-                value = x._storage.value
+                storage = x._storage
+                value = storage.value if storage.borrowed else storage.contents
                 if value.dtype is dtype or len(parents) in self.as_given:
                     values.append(value)
                 elif dtype is None and value.dtype.kind == "f":
                     values.append(value)
                     dtype = value.dtype
-                parents.append(x._node)
-                strided = strided or x._layout is not None
+                parents.append(x._node if x._origin else x._history)
+                if x._layout is not None:
+                    strided = True
             else:
-                if dtype is not None and type(x) in (float, int):
-                    values.append(np.asarray(x, dtype))
+                if type(x) in (float, int):
+                    values.append(x)
+                    numbers = True
                 parents.append(None)
-        if len(values) < len(args):
+        if numbers and dtype is not None:
+            values = [np.asarray(x, dtype) if type(x) in (float, int) else x for x in values]
+        if len(values) < len(args) or (numbers and dtype is None):
             args = self._promoted(args)
             values, parents = [x._value for x in args], [x._node for x in args]
         tracked = any(parents) and mode.grad_enabled and bool(self.rules)

@@ -92,6 +92,7 @@ class Sequential(ModuleList):
         return super().__getitem__(index)
 
     def forward(self, x: Any) -> Any:
-        for module in self:
-            x = module(x)
+        for module in [*vars(self).values()]:
+            if isinstance(module, Module):
+                x = module(x)
         return x

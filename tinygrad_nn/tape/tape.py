@@ -19,19 +19,21 @@ from ..autograd.dtypes import DType
 from ..autograd.executor import NUMPY, Executor, Value
 from ..autograd.modes import mode
 from ..compiler import backend
+from .backward import run_backward
 from .entries import (
     Entry,
     ShapedByNumbers,
     evaluate,
     has_index,
     listed,
-    run_backward,
     with_index_as_arguments,
 )
+from .macro import run_macro
 from .trie import MOST_PLANS, Step, Trie
 
 _EXECUTIONS = "auto", "numpy", "native"
 _CHEAPER_TO_RECOMPUTE = 1 << 19  # elements of an activation, such as a convolution's windows
+_NOT_YET: Any = itertools.repeat(None)  # the arrays of results that are put off
 _MOST_RUNS = 4  # whose tries are kept
 _run_numbers = itertools.count(1)
 execution = "auto"
@@ -121,24 +123,25 @@ class Tape(Executor):
         if self.step.full or (tracked and self.differentiated):
             self.finish()
         try:
-            call = function, values, options
             with self.lock:
-                result = self._record(
-                    *(with_index_as_arguments(*call) if has_index(options) else call)
-                )
+                if options and has_index(options):
+                    result = self._record(*with_index_as_arguments(function, values, options))
+                else:
+                    result = self._record(function, values, options)
         except ShapedByNumbers:
             return NUMPY.run(function, values, options)
         except _OnAnotherTape as error:
             error.args[0].read()
             return self.run(function, values, options, heavy, tracked)
-        self.graph_open |= tracked
+        if tracked:
+            self.graph_open = True
         return result
 
     def _record(self, function: Any, values: Sequence[Value], options: dict[str, Any]) -> Any:
         inputs, places, results, before = self.inputs, self.places, self.results, self.step
         if len(inputs) != before.inputs or len(results) != before.slots:
             self._rewind()
-        key = [function]
+        key: list[Any] = [function]
         for x in values:
             if type(x) is Pending:
                 if x.tape is self:
@@ -147,25 +150,24 @@ class Tape(Executor):
                 if x.array is None:
                     raise _OnAnotherTape(x)
                 x = x.array
-            if (place := places.get(id(x))) is None:
+            if id(x) in places:
+                key.append(places[id(x)])
+            else:
                 inputs.append(x)
-                places[id(x)], place = -len(inputs), (x.shape, x.dtype)
-            key.append(place)
-        key += options.items()
-        step, arrays = before.next.get(tuple(key)), None
+                places[id(x)] = -len(inputs)
+                key.append((x.shape, x.dtype))
+        if options:
+            key += options.items()
+        step, arrays = before.next.get(tuple(key)), _NOT_YET
         if step is None or not step.deferred:
             if step is None and not self.trie.learns():
                 return self._unrecorded(function, values, options)
             step, arrays = self._run_at_once(tuple(key), step, function, values, options)
-        made = []
-        for kind in step.entry.results:
+        made: list[Pending] = []
+        for kind, array in zip(step.entry.results, arrays):
             x = Pending()
             x.shape, x.dtype, x.size = kind
-            x.array, x.slot, x.tape = (
-                None if arrays is None else arrays[len(made)],
-                len(results),
-                self,
-            )
+            x.array, x.slot, x.tape = array, len(results), self
             results.append(weakref.ref(x))
             made.append(x)
         self.step = step
@@ -203,11 +205,17 @@ class Tape(Executor):
         result = NUMPY.run(function, values, options)
         return listed(result) if type(result) is list else result
 
-    def backward(self, seeds: Any, within: Any, inputs: Any, retain: bool) -> Any:
+    def call(self, function: Callable[..., Any], tensors: Any, options: dict[str, Any]) -> Any:
+        if is_off() or mode.detects_anomalies:
+            return function(*tensors, **options)
+        values, parents = [x._storage.value for x in tensors], [x._node for x in tensors]
+        return run_macro(self, function, values, parents, mode.grad_enabled, options)
+
+    def backward(self, seeds: Any, within: Any, inputs: Any, retain: bool, create: bool) -> Any:
         if is_off() or mode.detects_anomalies:
             return None
-        gradients = run_backward(self, seeds, within, inputs, retain)
-        if gradients is not None:
+        gradients = run_backward(self, seeds, within, inputs, retain, create)
+        if gradients is not None and not create:
             self.graph_open, self.differentiated, self.read_at = False, True, None
         return gradients
 
@@ -225,7 +233,8 @@ class Tape(Executor):
 
     def _resume(self, run_number: int) -> None:
         with self.lock:
-            self.trie = self.tries[run_number] = self.tries.pop(run_number, None) or Trie()
+            known = run_number in self.tries
+            self.trie = self.tries[run_number] = self.tries.pop(run_number) if known else Trie()
             self.run_number, self.at_once = run_number, 0
             if len(self.tries) > _MOST_RUNS:
                 self.tries.pop(next(iter(self.tries))).clear()
@@ -310,6 +319,6 @@ class Tape(Executor):
             self.running = None
 
 
-modes.default_executor = Tape  # type: ignore[assignment]
+modes.default_executor = Tape
 mode.executor = Tape()
 set_execution(os.environ.get("TINYGRAD_NN_EXECUTION") or "auto")

@@ -12,8 +12,8 @@ from .entries import MOST_ENTRIES, Entry
 from .plan import Plan, natural_overwrites
 
 # Estimated nanoseconds.
-_NUMPY_PER_OPERAND, _NUMPY_PER_ELEMENT = 4_000, 1
-_COMPILING_PER_PROGRAM, _COMPILING_PER_OPERAND = 60_000_000, 2_000_000
+_NUMPY_PER_OPERAND, _NUMPY_PER_ELEMENT = 3_000, 1
+_COMPILING_PER_PROGRAM, _COMPILING_PER_OPERAND = 60_000_000, 1_400_000
 
 _MOST_ELEMENTS = 1 << 29  # that one sequence touches: the tape holds on to its inputs
 _MOST_OPERANDS = 60_000  # in the whole trie, which then takes about 20 MB
@@ -44,7 +44,8 @@ class Step:
     def followed_by(self, entry: Entry, arrays: Sequence[Array], inputs: int) -> "Step":
         step = Step()
         step.before, step.entry, step.inputs, step.length = self, entry, inputs, self.length + 1
-        step.slots, step.operands = self.slots + len(entry.results), self.operands + len(arrays)
+        step.slots = self.slots + len(entry.results)
+        step.operands = self.operands + len(arrays) + len(entry.results)
         touched = sum(x.size for x in arrays) + sum(size for _, _, size in entry.results)
         step.elements = self.elements + touched
         step.full = step.length >= MOST_ENTRIES or step.elements > _MOST_ELEMENTS

@@ -74,7 +74,9 @@ def preferred_axes(
         elif axis is not None:
             for x in node.inputs:
                 pads = node.function is arrays.scatter_add and x.ndim == node.ndim
-                if (x.shape == node.shape or pads) and node.function is not arrays.contract:
+                aligned = x.ndim == node.ndim or (axis == 0 and node.function is np.reshape)
+                kept = aligned and x.shape[axis : axis + 1] == node.shape[axis : axis + 1]
+                if (kept or pads) and node.function is not arrays.contract:
                     preferred.setdefault(x.number, axis)
     return {number: axis for number, axis in preferred.items() if axis is not None}
 

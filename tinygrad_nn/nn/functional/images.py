@@ -12,6 +12,7 @@ from ...autograd.modes import mode
 from ...autograd.primitive import compute
 from ...autograd.tensor import Tensor, tensor_from
 from ...ops import indexing
+from ...ops.composite import composite
 from ...ops.creation import ones
 from ...ops.elementwise import floated
 from ...ops.reductions import first_largest
@@ -73,6 +74,7 @@ def _windows(
     return indexing.unfold(_padded(x, margins, fill), window=window)
 
 
+@composite
 @_batched
 def conv2d(
     x: Tensor,
@@ -149,6 +151,7 @@ def _pooling(
     return window, margins
 
 
+@composite
 @_batched
 def max_pool2d(
     x: Tensor,
@@ -164,6 +167,7 @@ def max_pool2d(
     return first_largest(_windows(x, window, margins, lowest), axis=(4, 5))
 
 
+@composite
 @_batched
 def avg_pool2d(
     x: Tensor,

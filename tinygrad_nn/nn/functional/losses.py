@@ -9,6 +9,7 @@ import numpy as np
 from ...arrays import Array, Shape, cast, require, total
 from ...autograd.primitive import check, compute
 from ...autograd.tensor import Tensor, tensor_from
+from ...ops.composite import composite
 from ...ops.costs import difference, negative_log_likelihood, squared_error
 from ...ops.elementwise import bounded_log, floated, pow, softplus, where
 from ...ops.reductions import log_softmax
@@ -98,6 +99,11 @@ def binary_cross_entropy(
     """−y log p − (1 − y) log(1 − p), with each logarithm kept above −100."""
     p = _probabilities(input, "input", ": apply a sigmoid, or use BCEWithLogitsLoss")
     y = _probabilities(tensor_from(_matching(p, target), p.dtype), "target")
+    return _binary_loss(p, y, weight, reduction)
+
+
+@composite
+def _binary_loss(p: Tensor, y: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
     return _reduced(-(y * bounded_log(p) + (1 - y) * bounded_log(1 - p)), reduction, weight)
 
 

@@ -1,10 +1,12 @@
 """Scaling activations to zero mean and unit variance."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ...arrays import Array
 from ...autograd.primitive import compute
 from ...autograd.tensor import Tensor, tensor_from
+from ...ops.composite import composite
 from ...ops.elementwise import rsqrt
 from ...ops.shapes import sizes
 from ...ops.views import overwrite
@@ -35,30 +37,49 @@ def batch_norm(
         channels = len(given[0]) if given else "channels"
         raise ValueError(f"this batch norm takes inputs (n, {channels}, ...), not {x.shape}")
     x = x if isinstance(x, Tensor) else tensor_from(x, given[0].dtype if given else None)
-    axes, per_channel = (0, *range(2, x.ndim)), (-1,) + (1,) * (x.ndim - 2)
-    if training:
-        count = x.numel() // x.shape[1]
-        if count < 2:
-            raise ValueError(
-                f"batch norm needs more than one value a channel to train on, but got {x.shape}. "
-                "Drop a last batch of one, or call model.eval()."
-            )
-        mean, unbiased = x.mean(axes), count / (count - 1)
-        centred = x - mean.reshape(per_channel)
-        variance = (centred**2).mean(axes)
-        rate = tensor_from(momentum, x.dtype)
-        for running, now, scale in ((running_mean, mean, 1), (running_var, variance, unbiased)):
-            if running is not None:
-                overwrite(running.detach(), compute(_moved, running, now, rate, scale=scale))
-    elif running_mean is None or running_var is None:
-        raise ValueError("outside training, batch_norm needs running_mean and running_var")
-    else:
-        centred, variance = x - running_mean.reshape(per_channel), running_var
+    if not training:
+        if running_mean is None or running_var is None:
+            raise ValueError("outside training, batch_norm needs running_mean and running_var")
+        return _by_statistics(x, running_mean, running_var, weight, bias, eps)
+    if (count := x.numel() // x.shape[1]) < 2:
+        raise ValueError(
+            f"batch norm needs more than one value a channel to train on, but got {x.shape}. "
+            "Drop a last batch of one, or call model.eval()."
+        )
+    y, mean, variance = _by_batch(x, weight, bias, eps)
+    rate, unbiased = tensor_from(momentum, x.dtype), count / (count - 1)
+    for running, now, scale in ((running_mean, mean, 1), (running_var, variance, unbiased)):
+        if running is not None:
+            overwrite(running.detach(), compute(_moved, running, now, rate, scale=scale))
+    return y
+
+
+def _per_channel(v: Tensor, x: Tensor) -> Tensor:
+    return v.reshape(-1, *[1] * (x.ndim - 2))
+
+
+def _scaled(centred: Tensor, variance: Tensor, weight: Any, bias: Any, eps: float) -> Tensor:
     scale = rsqrt(variance + eps) if weight is None else rsqrt(variance + eps) * weight
-    y = centred * scale.reshape(per_channel)
-    return y if bias is None else y + bias.reshape(per_channel)
+    y = centred * _per_channel(scale, centred)
+    return y if bias is None else y + _per_channel(bias, centred)
 
 
+@composite
+def _by_statistics(x: Tensor, mean: Tensor, variance: Tensor, *rest: Any) -> Tensor:
+    return _scaled(x - _per_channel(mean, x), variance, *rest)
+
+
+@composite
+def _by_batch(x: Tensor, *rest: Any) -> list[Tensor]:
+    """x normalised by its own statistics, and then those."""
+    axes = (0, *range(2, x.ndim))
+    mean = x.mean(axes)
+    centred = x - _per_channel(mean, x)
+    variance = (centred**2).mean(axes)
+    return [_scaled(centred, variance, *rest), mean, variance]
+
+
+@composite
 def layer_norm(
     x: Tensor,
     normalized_shape: int | Sequence[int],

@@ -2,7 +2,6 @@
 
 allowlist.py  which code and objects can be trusted
 walk.py       finds all that a call can reach, and writes a guard for each value
-recording.py  runs the call with every operation on one tape
 replay.py     writes the function that checks the guards and runs the native code
 compiled.py   chooses between replaying, recording and just running
 """

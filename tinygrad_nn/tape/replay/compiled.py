@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...autograd.modes import executed_by, mode
+from ..backward import run_backward
+from ..recording import Recording
 from ..tape import Tape, is_off
 from .guards import Refused
-from .recording import Recording
 from .replay import Replay
 from .walk import Walk
 
@@ -69,6 +70,13 @@ class Compiled:
             times -= self._caller.call(args, {}, times)[0]
 
 
+class _CallRecording(Recording):
+    """A recording in which a backward pass is an entry too."""
+
+    def backward(self, *arguments: Any) -> Any:
+        return None if self.obstacle else run_backward(self, *arguments)
+
+
 class _Caller:
     """Chooses how to make each call: by a replay, by recording the body, or on the plain tape."""
 
@@ -119,7 +127,7 @@ class _Caller:
             replay = self._refused(refusal)
         if replay is None:
             return self._on_tape(tape, args, kwargs)
-        recording = Recording()
+        recording = _CallRecording()
         result = executed_by(recording)(self.function)(*args, **kwargs)
         try:
             replay.follow(recording, result, args, kwargs)

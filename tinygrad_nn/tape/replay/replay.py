@@ -14,9 +14,9 @@ from ...autograd.tensor import Tensor, wrap
 from ...compiler import memory
 from ...tree import leaves, map_leaves, refill
 from ..plan import Plan
+from ..recording import Recording
 from . import allowlist
 from .guards import Refused
-from .recording import Recording
 from .walk import Walk
 
 _GUARDS_PER_OPERAND = 40  # a guard costs about this much less than to put an operand on the tape

@@ -3,16 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...arrays import Array
-from ...autograd.executor import NUMPY, Executor, Value
-from ...autograd.modes import users_line
-from ..entries import (
+from ..arrays import Array
+from ..autograd.executor import NUMPY, Executor, Value
+from ..autograd.modes import users_line
+from .entries import (
     MOST_ENTRIES,
     Entry,
     ShapedByNumbers,
     has_index,
     listed,
-    run_backward,
     with_index_as_arguments,
 )
 
@@ -74,9 +73,6 @@ class Recording(Executor):
         if not self.obstacle:
             self.stop(f"it reads a tensor's numbers\n  {users_line()}")
         return self.numbers(value)
-
-    def backward(self, seeds: Any, within: Any, inputs: Any, retain: bool) -> Any:
-        return None if self.obstacle else run_backward(self, seeds, within, inputs, retain)
 
     def seeded(self, new_run: bool) -> None:
         self.stop("it seeds or makes a random generator")

@@ -1,0 +1,33 @@
+"""Layers that are composed of several operations, and that an executor may treat as one."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from ..autograd.modes import mode
+from ..autograd.tensor import Tensor
+
+P = ParamSpec("P")
+R = TypeVar("R")
+_SETTINGS = {type, type(None), bool, int, float, str, tuple}
+
+
+def composite(function: Callable[P, R]) -> Callable[P, R]:
+    """Mark a function that only computes new Tensors from its arguments, and checks no numbers.
+
+    It is called as it stands unless each argument is a Tensor or a plain setting, by position.
+    """
+
+    def with_settings(*tensors: Tensor, settings: tuple[Any, ...]) -> Any:
+        given = iter(tensors)
+        return function(*[next(given) if x is Tensor else x for x in settings])  # type: ignore[call-arg]
+
+    @functools.wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        tensors = [x for x in args if isinstance(x, Tensor)]
+        settings = [Tensor if isinstance(x, Tensor) else x for x in args]
+        if options or not tensors or not {*map(type, settings)} <= _SETTINGS:
+            return function(*args, **options)
+        return mode.executor.call(with_settings, tensors, {"settings": (*settings,)})
+
+    return call
