@@ -13,7 +13,7 @@ from .ops.creation import zeros_like
 from .ops.shapes import stack
 from .tree import leaves, map_leaves, refill
 
-Function = Callable[..., Any]
+AnyCallable = Callable[..., Any]
 Argnums = int | tuple[int, ...]
 
 
@@ -21,7 +21,7 @@ def _is_live_leaf(node: Node) -> bool:
     return not node.parents and (node.owner is None or node.owner() is not None)
 
 
-def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+def vjp(func: AnyCallable, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """`func(*primals)`, and a function from its gradient to the gradients of the primals."""
     outer = mode.grad_enabled
 
@@ -31,7 +31,7 @@ def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]
 
     with enable_grad():
         variables = map_leaves(variable, primals)
-        result = func(*map_leaves(Tensor.clone, variables))  # type: ignore[attr-defined]
+        result = func(*map_leaves(Tensor.clone, variables))
     result, aux = result if has_aux else (result, None)
     inputs, outputs = leaves(variables), [tensor_from(y) for y in leaves(result)]
     # The results stay in the graph only if something outside this call may differentiate them.
@@ -54,7 +54,7 @@ def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]
     return (released(refill(result, outputs)), pullback, *([released(aux)] if has_aux else []))
 
 
-def jvp(func: Function, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
+def jvp(func: AnyCallable, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
     """`func(*primals)` and its derivative along `tangents`: the pullback of the linear pullback."""
     result, pullback = vjp(func, *primals)
     _, pushforward = vjp(pullback, map_leaves(zeros_like, result))
@@ -64,7 +64,7 @@ def jvp(func: Function, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> 
 
 
 def _vjp_of_chosen(
-    func: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any
+    func: AnyCallable, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any
 ) -> tuple[Any, ...]:
     positions = [argnums] if isinstance(argnums, int) else argnums
 
@@ -77,7 +77,7 @@ def _vjp_of_chosen(
     return vjp(of_chosen, map_leaves(args.__getitem__, argnums), has_aux=has_aux)
 
 
-def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+def grad_and_value(func: AnyCallable, argnums: Argnums = 0, has_aux: bool = False) -> AnyCallable:
     """A function that returns (gradient, value) of a scalar function."""
 
     def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
@@ -90,7 +90,7 @@ def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) 
     return both
 
 
-def grad(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+def grad(func: AnyCallable, argnums: Argnums = 0, has_aux: bool = False) -> AnyCallable:
     """A function that returns the gradient of a scalar function."""
 
     def gradient(*args: Any, **kwargs: Any) -> Any:
@@ -100,7 +100,7 @@ def grad(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Functio
     return gradient
 
 
-def jacrev(func: Function, argnums: Argnums = 0) -> Function:
+def jacrev(func: AnyCallable, argnums: Argnums = 0) -> AnyCallable:
     """A function that returns the Jacobian, of shape (*output, *input), one row at a time."""
 
     def jacobian(*args: Any, **kwargs: Any) -> Any:
@@ -125,6 +125,6 @@ def jacrev(func: Function, argnums: Argnums = 0) -> Function:
     return jacobian
 
 
-def hessian(func: Function, argnums: Argnums = 0) -> Function:
+def hessian(func: AnyCallable, argnums: Argnums = 0) -> AnyCallable:
     """A function that returns the matrix of second derivatives."""
     return jacrev(jacrev(func, argnums), argnums)

@@ -4,9 +4,9 @@ from typing import Any
 
 from .autograd.tensor import Tensor, tensor_from
 from .ops import numpy_functions, products
-from .ops.naming import named
+from .ops.naming import alias
 
-inv = named(products.inverse, "inv")
+inv = alias(products.inverse, "inv")
 
 
 def norm(x: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False) -> Tensor:

@@ -11,7 +11,7 @@ from ..arrays import Array, Axes, Shape, cast, is_concrete, scatter_add, total
 from .graph import Node, Patch, ancestry
 from .modes import grad_mode, mode
 from .primitive import has_nan, primitive
-from .tensor import Tensor, method, tensor_from, wrap
+from .tensor import Tensor, tensor_from, wrap
 
 Tensors = Tensor | Sequence[Tensor]
 
@@ -136,7 +136,7 @@ def _listed(tensors: Any) -> list[Any]:
 
 
 def _seed(output: Tensor, g: Any, create: bool) -> tuple[Node, Array]:
-    node = output._recorded("backward()")
+    node = output._node_for("backward()")
     if g is None:
         value = output._storage.contents
         if value.size != 1:
@@ -184,7 +184,6 @@ def unshared(grads: Iterable[Array], seeds: Iterable[Array]) -> list[Array]:
     return result
 
 
-@method
 def backward(
     tensors: Tensors,
     gradient: Any = None,
@@ -224,7 +223,7 @@ def grad(
 ) -> tuple[Any, ...]:
     """The gradient of `outputs` for each of `inputs`, leaving every `.grad` as it is."""
     inputs = _listed(inputs)
-    nodes = [x._recorded("grad()") for x in inputs]
+    nodes = [x._node_for("grad()") for x in inputs]
     found = _gradients(outputs, grad_outputs, set(nodes), retain_graph, create_graph)
     for position, node in enumerate(nodes):
         if node not in found and not allow_unused:

@@ -2,23 +2,14 @@
 
 import functools
 import inspect
-import os
-import sys
 import threading
-import warnings
 from collections.abc import Callable
-from types import FrameType
 from typing import Any, TypeVar, cast, overload
 
-import numpy as np
-
+from ..caller import users_line as users_line
 from .executor import NUMPY, Executor
 
 F = TypeVar("F", bound=Callable[..., Any])
-_LIBRARIES = tuple(
-    folder + os.sep
-    for folder in (os.path.dirname(os.path.dirname(__file__)), os.path.dirname(np.__file__))
-)
 
 
 class _Mode(threading.local):
@@ -122,23 +113,3 @@ class set_grad_enabled(_Switch):
     def __call__(self, function: F) -> F:
         self.__exit__()
         return super().__call__(function)
-
-
-def _users_frame() -> tuple[FrameType, int]:
-    """The innermost frame that is neither this package's nor NumPy's, and how far up it is."""
-    frame, depth = sys._getframe(1), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
-        frame, depth = frame.f_back, depth + 1
-    return frame, depth
-
-
-def users_line() -> str:
-    """The line of the user's code that is running, as a traceback would show it."""
-    where = inspect.getframeinfo(_users_frame()[0])
-    source = "".join(where.code_context or []).strip()
-    return f'File "{where.filename}", line {where.lineno}: {source}'
-
-
-def warn(message: str) -> None:
-    """Warn at the line of the user's code that is running."""
-    warnings.warn(message, stacklevel=_users_frame()[1])

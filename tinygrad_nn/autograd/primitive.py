@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..arrays.layout import elementwise_layout
+from ..caller import users_line
 from . import dtypes
 from .executor import NUMPY, Value
 from .graph import Node
-from .layout import elementwise_layout
-from .modes import mode, users_line
+from .modes import mode
 from .tensor import Tensor, tensor_from, value_from, wrap
 
 Rule = Callable[..., Array]
@@ -51,19 +52,20 @@ class Primitive:
         )
         self.as_given = [] if callable(rules) else [i for i, rule in enumerate(rules) if not rule]
         self.arity = getattr(forward, "nin", None if callable(rules) else len(rules) or None)
+        self.takes_options = type(forward) is not np.ufunc
         self.__name__, self.__doc__ = name, forward.__doc__
         # A user's code may have effects, so it runs at once, on real arrays.
         self.pure = all(map(_is_ours, [forward, *([rules] if callable(rules) else rules)]))
 
     def __call__(self, *args: Any, **options: Any) -> Tensor:
-        if self.arity not in (None, len(args)) or (options and type(self.forward) is np.ufunc):
+        if self.arity not in (None, len(args)) or (options and not self.takes_options):
             given = ", ".join([f"{len(args)} positional", *options])  # NumPy would write to a third
             raise TypeError(
                 f"{self.__name__} takes {self.arity} tensor(s) by position, not: {given}"
             )
         return self.apply(args, options)
 
-    def __get__(self, tensor: Tensor | None, owner: type | None = None) -> Any:
+    def __get__(self, tensor: Tensor | None, owner: type | None = None) -> Callable[..., Tensor]:
         """Bind like a function, so that a primitive can be a method of Tensor."""
         return MethodType(self, tensor) if isinstance(tensor, Tensor) else self
 

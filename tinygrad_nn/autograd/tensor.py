@@ -1,49 +1,30 @@
 """Tensor: a Storage for its values, and the node that says how they were made.
 
-The mathematical methods are in `ops`, which attaches them with `@method`.
+Its other methods, from `exp` to `tolist`, and its operators are listed in ops/methods.py.
 """
 
-import math
 import weakref
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arrays import Array, cast
+from ..arrays.layout import Layout
+from ..arrays.size import Size
+from ..caller import warn
 from .dtypes import DType, checked, float32, float64
 from .executor import Value
 from .graph import Node
-from .layout import Layout
-from .modes import mode, warn
+from .modes import mode
 from .storage import Storage
 
-F = TypeVar("F", bound=Callable[..., Any])
+if TYPE_CHECKING:  # tools see a base class; at run time its members are copied onto Tensor
+    from ..ops.methods import Methods
+else:
+    Methods = object
 
 
-class Handle(NamedTuple):
-    """Returned when a hook is registered: `remove()` takes it off again."""
-
-    remove: Callable[[], object]
-
-
-class Size(tuple[int, ...]):
-    """The shape of a Tensor: a tuple that a constructor will not mistake for values."""
-
-    __slots__ = ()
-
-    def __getitem__(self, index: Any) -> Any:
-        part = tuple.__getitem__(self, index)
-        return Size(part) if type(index) is slice else part
-
-    def __add__(self, other: Any) -> Any:
-        return Size(tuple.__add__(self, other))
-
-    def numel(self) -> int:
-        return math.prod(self)
-
-
-class Tensor:
+class Tensor(Methods):
     """An n-dimensional array that can record the operations done to it.
 
     `data` is copied. Python numbers become float32, as in PyTorch; arrays keep their dtype.
@@ -106,20 +87,6 @@ class Tensor:
         return detached
 
     @property
-    def data(self) -> "Tensor":
-        """`detach()`. Assigning a tensor to it makes this one share that one's Storage."""
-        return self.detach()
-
-    @data.setter
-    def data(self, new: Any) -> None:
-        if not isinstance(new, Tensor):
-            new = tensor_from(new, self.dtype if self.dtype.kind == "f" else None)
-        if self.requires_grad and new.dtype.kind != "f":
-            raise TypeError(f"a tensor that requires a gradient cannot hold {new.dtype} data")
-        if new._storage is not self._storage:  # as it is at the end of `x.data += y`
-            self._storage, self._layout, self._origin = new._storage, new._layout, None
-
-    @property
     def requires_grad(self) -> bool:
         return self._node is not None
 
@@ -135,15 +102,8 @@ class Tensor:
             vars(self)["_hooks"] = self._node.hooks
         node = self._history = Node() if required else None
         if node:
-            node.owner, node.hooks, self._origin = (
-                weakref.ref(self),
-                vars(self).pop("_hooks", ()),
-                None,
-            )
-
-    def requires_grad_(self, requires_grad: bool = True) -> Self:
-        self.requires_grad = requires_grad
-        return self
+            node.owner, node.hooks = weakref.ref(self), vars(self).pop("_hooks", ())
+            self._origin = None
 
     @property
     def grad_fn(self) -> Node | None:
@@ -175,137 +135,14 @@ class Tensor:
                 )
         self._grad = value
 
-    def _clear_grad(self, set_to_none: bool) -> None:
-        if set_to_none:
-            self._grad = None
-        elif self._grad is not None:
-            self._grad._history = self._grad._origin = None
-            self._grad._storage.write(mode.executor.run(np.zeros_like, (self._grad._value,), {}))
-
-    def _recorded(self, action: str) -> Node:
+    def _node_for(self, action: str) -> Node:
+        """The node, without which `action` is an error."""
         if self._node is None:
             raise RuntimeError(
                 f"{action} needs a tensor that requires a gradient. Compute it outside no_grad, "
                 "from a tensor made with requires_grad=True."
             )
         return self._node
-
-    def retain_grad(self) -> None:
-        """Have `backward()` fill `.grad` even though this is not a leaf."""
-        self._recorded("retain_grad()").owner = weakref.ref(self)
-
-    def register_hook(self, hook: Callable[["Tensor"], "Tensor | None"]) -> Handle:
-        """Call `hook(gradient)` in each backward pass. What it returns replaces the gradient."""
-        node = self._recorded("register_hook()")
-        node.hooks += (hook,)
-        return Handle(lambda: setattr(node, "hooks", tuple(h for h in node.hooks if h is not hook)))
-
-    def numpy(self) -> np.ndarray[Any, Any]:
-        """A read-only snapshot of the values."""
-        snapshot = np.asarray(self._array).view()
-        snapshot.flags.writeable = False
-        return snapshot
-
-    def item(self) -> Any:
-        """The one value, as a Python number."""
-        if self._storage.contents.size != 1:
-            raise ValueError(
-                f"a tensor of shape {self.shape} is not one number: index it, reduce it "
-                "(sum, mean, any, all) or use tolist()"
-            )
-        return np.asarray(self._array).item()
-
-    def tolist(self) -> Any:
-        return self.numpy().tolist()
-
-    def _warn_of_lost_gradient(self, made: str, fix: str) -> None:
-        if mode.grad_enabled and self._node and not self._node.freed:
-            warn(
-                f"making {made} of a Tensor that requires a gradient drops the gradient. To keep "
-                f"it, use {fix}; to mean that, use .item() or .detach()."
-            )
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-        if self.requires_grad:
-            raise TypeError(
-                "making a NumPy array of a Tensor that requires a gradient would drop the "
-                "gradient. Use .detach() or .numpy() to mean that, or tn.stack to join Tensors."
-            )
-        return np.array(self.numpy(), dtype, copy=copy)
-
-    def __bool__(self) -> bool:
-        return bool(self.item())
-
-    def __float__(self) -> float:
-        self._warn_of_lost_gradient("a Python number", "tn functions in place of math's")
-        return float(self.item())
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __index__(self) -> int:
-        if self.dtype.kind == "f" or self._storage.contents.size != 1:
-            raise TypeError(f"only one integer can be an index, not {self.dtype} {self.shape}")
-        return int(self)
-
-    def __len__(self) -> int:
-        if not (shape := self._storage.contents.shape):
-            raise TypeError("a 0-d tensor has no length: use item()")
-        return int(shape[0])
-
-    def __iter__(self) -> Iterator["Tensor"]:
-        return (self[i] for i in range(len(self)))
-
-    __hash__ = object.__hash__  # by identity, although == compares elements
-
-    def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec or not self.shape else repr(self)
-
-    def __repr__(self) -> str:
-        parts = [np.array2string(self.numpy(), precision=4, separator=", ", prefix="tensor(")]
-        if self.dtype.name not in ("float32", "int64", "bool"):
-            parts.append(f"dtype={self.dtype}")
-        if self.requires_grad:
-            parts.append(f"grad_fn={self.grad_fn}" if self.grad_fn else "requires_grad=True")
-        return f"tensor({', '.join(parts)})"
-
-    def __getstate__(self) -> tuple[Any, ...]:
-        return np.asarray(self._array), self.requires_grad, self._grad, vars(self)
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        Tensor.__init__(self, state[0], requires_grad=state[1])
-        self._grad = state[2]
-        vars(self).update(state[3])
-
-    if TYPE_CHECKING:  # what `ops` attaches
-        _Binary = Callable[["Tensor", Any], "Tensor"]
-        __add__: ClassVar[_Binary]
-        __radd__: ClassVar[_Binary]
-        __sub__: ClassVar[_Binary]
-        __rsub__: ClassVar[_Binary]
-        __mul__: ClassVar[_Binary]
-        __rmul__: ClassVar[_Binary]
-        __truediv__: ClassVar[_Binary]
-        __rtruediv__: ClassVar[_Binary]
-        __floordiv__: ClassVar[_Binary]
-        __mod__: ClassVar[_Binary]
-        __pow__: ClassVar[_Binary]
-        __rpow__: ClassVar[_Binary]
-        __matmul__: ClassVar[_Binary]
-        __and__: ClassVar[_Binary]
-        __or__: ClassVar[_Binary]
-        __lt__: ClassVar[_Binary]
-        __le__: ClassVar[_Binary]
-        __gt__: ClassVar[_Binary]
-        __ge__: ClassVar[_Binary]
-        __eq__: ClassVar[_Binary]  # type: ignore[assignment]
-        __ne__: ClassVar[_Binary]  # type: ignore[assignment]
-        __getitem__: ClassVar[_Binary]
-        __setitem__: ClassVar[Callable[["Tensor", Any, Any], None]]
-        __neg__: ClassVar[Callable[["Tensor"], "Tensor"]]
-        __invert__: ClassVar[Callable[["Tensor"], "Tensor"]]
-
-        def __getattr__(self, name: str) -> Callable[..., "Tensor"]: ...
 
 
 def wrap(value: Value, node: Node | None = None) -> Tensor:
@@ -362,10 +199,3 @@ def tensor_from(data: Any, dtype: Any = None) -> Tensor:
     if isinstance(data, Tensor):
         return data if dtype is None else data.astype(dtype)
     return wrap(value_from(data, dtype))
-
-
-def method(function: F, *names: str) -> F:
-    """Make a function of a tensor a method of Tensor too, under its own name or under `names`."""
-    for name in names or [function.__name__]:
-        setattr(Tensor, name, function)
-    return function

@@ -54,7 +54,7 @@ def _quantity(node: Node | None, value: Array) -> Quantity:
 def root_of_graph(loss: Tensor, action: str) -> Node:
     if not isinstance(loss, Tensor):
         raise TypeError(f"{action} takes a Tensor, such as a loss, not a {type(loss).__name__}")
-    return loss._recorded(action)
+    return loss._node_for(action)
 
 
 def quantities(loss: Tensor, nodes: Sequence[Node]) -> list[Quantity]:

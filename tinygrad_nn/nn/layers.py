@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 from ..autograd.tensor import Tensor
-from ..ops.naming import named_constructor
 from ..ops.random import rand, randn
 from . import functional as F
 from .functional.images import Pair, pair
@@ -12,7 +11,7 @@ from .module import Module, Parameter
 
 
 def uniform_parameter(
-    shape: tuple[int, ...], fan_in: int, *, device: Any = None, dtype: Any = None
+    shape: tuple[int, ...], fan_in: int, device: Any = None, dtype: Any = None
 ) -> Parameter:
     """PyTorch's default: uniform within ±1 / √fan_in."""
     return Parameter((rand(shape, device=device, dtype=dtype) * 2 - 1) / math.sqrt(max(fan_in, 1)))
@@ -21,10 +20,10 @@ def uniform_parameter(
 class _Affine(Module):
     """Has weights whose first axis is the outputs, and a bias for each output."""
 
-    def __init__(self, shape: tuple[int, ...], bias: bool, **factory: Any) -> None:
+    def __init__(self, shape: tuple[int, ...], bias: bool, device: Any, dtype: Any) -> None:
         fan_in = math.prod(shape[1:])
-        self.weight = uniform_parameter(shape, fan_in, **factory)
-        self.bias = uniform_parameter(shape[:1], fan_in, **factory) if bias else None
+        self.weight = uniform_parameter(shape, fan_in, device, dtype)
+        self.bias = uniform_parameter(shape[:1], fan_in, device, dtype) if bias else None
 
     def reset_parameters(self) -> None:
         for p in self.parameters(recurse=False):
@@ -35,21 +34,25 @@ class _Affine(Module):
         return f"{super().extra_repr()}, bias={self.bias is not None}"
 
 
-@named_constructor
 class Linear(_Affine):
     """z = x Wᵀ + b, with W of shape (out_features, in_features)."""
 
     def __init__(
-        self, in_features: int, out_features: int, bias: bool = True, **factory: Any
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        *,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
         self.in_features, self.out_features = in_features, out_features
-        super().__init__((out_features, in_features), bias, **factory)
+        super().__init__((out_features, in_features), bias, device, dtype)
 
     def forward(self, x: Tensor) -> Tensor:
         return F.linear(x, self.weight, self.bias)
 
 
-@named_constructor
 class Conv2d(_Affine):
     """Filters that slide over images (n, in_channels, height, width)."""
 
@@ -64,7 +67,9 @@ class Conv2d(_Affine):
         groups: int = 1,
         bias: bool = True,
         padding_mode: str = "zeros",
-        **factory: Any,
+        *,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
         if groups < 1 or in_channels % groups or out_channels % groups:
             raise ValueError(
@@ -76,7 +81,9 @@ class Conv2d(_Affine):
         self.kernel_size, self.stride = pair(kernel_size, "kernel_size"), pair(stride, "stride")
         self.padding = padding if isinstance(padding, str) else pair(padding, "padding", 0)
         self.dilation, self.groups = pair(dilation, "dilation"), groups
-        super().__init__((out_channels, in_channels // groups, *self.kernel_size), bias, **factory)
+        super().__init__(
+            (out_channels, in_channels // groups, *self.kernel_size), bias, device, dtype
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         settings = self.stride, self.padding, self.dilation, self.groups

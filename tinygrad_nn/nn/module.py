@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..autograd.dtypes import float32, float64
 from ..autograd.storage import write_all
-from ..autograd.tensor import Handle, Tensor, tensor_from, value_from
+from ..autograd.tensor import Tensor, tensor_from, value_from
 from ..ops.creation import target_dtype
+from ..ops.gradients import Handle
 from ..ops.storages import Snapshot
 
 
@@ -228,9 +229,9 @@ class Module:
         for parameter in self.parameters():
             parameter._clear_grad(set_to_none)
 
-    def to(self, *targets: Any, **options: Any) -> Self:
+    def to(self, *targets: Any, dtype: Any = None, device: Any = None) -> Self:
         """Convert the floating parameters and buffers to a dtype. The device must be the CPU."""
-        dtype = target_dtype(*targets, **options)
+        dtype = target_dtype(*targets, dtype=dtype, device=device)
         if dtype is not None and dtype not in (float32, float64):
             raise TypeError(f"a module can be float32 or float64, not {dtype}")
         for x in (*self.parameters(), *self.buffers()):

@@ -17,12 +17,18 @@ class _Recurrent(Module):
     gates, states = 1, 1
 
     def __init__(
-        self, input_size: int, hidden_size: int, bias: bool = True, **factory: Any
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        *,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
         self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
-        self._add_weights("", input_size, factory)
+        self._add_weights("", input_size, device, dtype)
 
-    def _add_weights(self, suffix: str, inputs: int, factory: dict[str, Any]) -> None:
+    def _add_weights(self, suffix: str, inputs: int, device: Any, dtype: Any) -> None:
         rows = self.gates * self.hidden_size
         shapes = {"weight_ih": (rows, inputs), "weight_hh": (rows, self.hidden_size)}
         for name, shape in (shapes | {"bias_ih": (rows,), "bias_hh": (rows,)}).items():
@@ -30,7 +36,7 @@ class _Recurrent(Module):
             setattr(
                 self,
                 name + suffix,
-                uniform_parameter(shape, self.hidden_size, **factory) if wanted else None,
+                uniform_parameter(shape, self.hidden_size, device, dtype) if wanted else None,
             )
 
     def _states(self, given: Any, batch: tuple[int, ...]) -> list[Tensor]:
@@ -61,7 +67,12 @@ class _Recurrent(Module):
         return tuple(states) if self.states > 1 else states[0]
 
 
-@named_constructor
+def _checked_nonlinearity(name: str) -> str:
+    if name not in ("tanh", "relu"):
+        raise ValueError(f"nonlinearity must be 'tanh' or 'relu', not {name!r}")
+    return name
+
+
 class RNNCell(_Recurrent):
     """h′ = tanh(x Wᵢᵀ + bᵢ + h Wₕᵀ + bₕ) (Elman, 1990), or the same with ReLU."""
 
@@ -71,12 +82,12 @@ class RNNCell(_Recurrent):
         hidden_size: int,
         bias: bool = True,
         nonlinearity: str = "tanh",
-        **factory: Any,
+        *,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
-        if nonlinearity not in ("tanh", "relu"):
-            raise ValueError(f"nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
-        super().__init__(input_size, hidden_size, bias, **factory)
-        self.nonlinearity = nonlinearity
+        super().__init__(input_size, hidden_size, bias, device=device, dtype=dtype)
+        self.nonlinearity = _checked_nonlinearity(nonlinearity)
 
     def _next(self, from_input: Tensor, from_state: Tensor, *states: Tensor) -> list[Tensor]:
         z = from_input + from_state
@@ -122,16 +133,18 @@ class _Unrolled(_Recurrent):
         hidden_size: int,
         num_layers: int = 1,
         *,
+        bias: bool = True,
         batch_first: bool = False,
         dropout: float = 0.0,
-        **options: Any,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
         self.num_layers, self.batch_first, self.dropout = num_layers, batch_first, dropout
-        super().__init__(input_size, hidden_size, **options)
+        super().__init__(input_size, hidden_size, bias, device=device, dtype=dtype)
 
-    def _add_weights(self, suffix: str, inputs: int, factory: dict[str, Any]) -> None:
+    def _add_weights(self, suffix: str, inputs: int, device: Any, dtype: Any) -> None:
         for layer in range(self.num_layers):
-            super()._add_weights(f"_l{layer}", self.hidden_size if layer else inputs, factory)
+            super()._add_weights(f"_l{layer}", self.hidden_size if layer else inputs, device, dtype)
 
     def forward(self, x: Tensor, hx: Any = None) -> Any:
         time = int(self.batch_first and x.ndim == 3)
@@ -148,9 +161,33 @@ class _Unrolled(_Recurrent):
         return stack(steps, time), final if self.states > 1 else final[0]
 
 
-@named_constructor
 class RNN(_Unrolled, RNNCell):
     """RNNCell over a sequence."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        *,
+        nonlinearity: str = "tanh",
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(
+            input_size,
+            hidden_size,
+            num_layers,
+            bias=bias,
+            batch_first=batch_first,
+            dropout=dropout,
+            device=device,
+            dtype=dtype,
+        )
+        self.nonlinearity = _checked_nonlinearity(nonlinearity)
 
 
 @named_constructor

@@ -1,3 +1,3 @@
-"""The operations on Tensors, by family. Importing them attaches Tensor's methods."""
+"""The operations on Tensors, by family. methods.py makes them methods of Tensor."""
 
-from . import inplace, numpy_protocol, operators
+from . import methods

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..autograd.dtypes import checked, float32, float64, int64
+from ..arrays.layout import simplest
+from ..arrays.size import Size
+from ..autograd.dtypes import checked, float32, int64
 from ..autograd.executor import Value
-from ..autograd.layout import simplest
 from ..autograd.primitive import compute
-from ..autograd.tensor import Size, Tensor, method, tensor_from, value_from, wrap
-from .naming import methods, named
+from ..autograd.tensor import Tensor, tensor_from, value_from, wrap
+from .naming import alias
 from .shapes import sizes
 from .storages import Borrowed
 
@@ -38,34 +39,19 @@ class device(str):
 CPU = device()
 
 
-def created(
-    value: Value, default: Any, dtype: Any = None, requires_grad: bool = False, device: Any = None
-) -> Tensor:
+def created(value: Value, dtype: Any, device: Any = None, requires_grad: bool = False) -> Tensor:
     """Finish a new tensor with the options that every factory takes."""
     if device is not None:
         type(CPU)(device)
-    return wrap(value).astype(dtype or default).requires_grad_(requires_grad)
+    return wrap(value).astype(dtype).requires_grad_(requires_grad)
 
 
-def shape_from(given: tuple[Any, ...], options: dict[str, Any]) -> tuple[int, ...]:
-    """The shape in `f(2, 3)`, `f((2, 3))` or `f(size=(2, 3))`."""
-    return sizes(given or [options.pop("size", ())])
-
-
-def like(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """The `_like` form of a factory, which takes its shape and dtype from a tensor."""
-
-    def make(x: Tensor, *args: Any, dtype: Any = None, **options: Any) -> Tensor:
-        return factory(x.shape, *args, dtype=dtype or x.dtype, **options)
-
-    return named(make, f"{factory.__name__}_like")
-
-
-@named
-def tensor(data: Any, dtype: Any = None, **options: Any) -> Tensor:
-    """A new leaf with a copy of `data`. Like every factory it takes `requires_grad`."""
+def tensor(
+    data: Any, dtype: Any = None, *, device: Any = None, requires_grad: bool = False
+) -> Tensor:
+    """A new leaf with a copy of `data`: a number, nested lists, an array or a tensor."""
     value = value_from(data, dtype)
-    return created(value, value.dtype, **options)
+    return created(value, value.dtype, device, requires_grad)
 
 
 def from_numpy(array: Array) -> Tensor:
@@ -97,50 +83,162 @@ def FloatTensor(*data: Any) -> Tensor:
 
 
 def LongTensor(*data: Any) -> Tensor:
-    """Like `FloatTensor`, in int64."""
+    """An int64 tensor of a list of values; or, for integers or a shape, zeros of that size."""
     return _typed(data, int64)
 
 
-@named
-def full(size: Any, fill_value: Any, dtype: Any = None, **options: Any) -> Tensor:
+def full(
+    size: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    *,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A tensor with one value everywhere."""
     filled = compute(_filled, tensor_from(fill_value, dtype), shape=sizes([size]))
-    return created(filled._value, filled.dtype, **options)
+    return created(filled._value, filled.dtype, device, requires_grad)
 
 
 def _filled(value: Array, *, shape: tuple[int, ...]) -> Array:
     return np.broadcast_to(value, shape).copy()
 
 
-@named
-def zeros(*size: Any, dtype: Any = None, **options: Any) -> Tensor:
+def zeros(
+    *shape: Any, size: Any = (), dtype: Any = None, device: Any = None, requires_grad: bool = False
+) -> Tensor:
+    """A tensor of zeros: `zeros(2, 3)`, `zeros((2, 3))` or `zeros(size=(2, 3))`."""
     dtype = dtype or float32
-    return created(np.zeros(shape_from(size, options), dtype), dtype, **options)
+    return created(np.zeros(sizes(shape or [size]), dtype), dtype, device, requires_grad)
 
 
-@named
-def ones(*size: Any, dtype: Any = None, **options: Any) -> Tensor:
-    return full(shape_from(size, options), 1, dtype or float32, **options)
+def ones(
+    *shape: Any, size: Any = (), dtype: Any = None, device: Any = None, requires_grad: bool = False
+) -> Tensor:
+    """A tensor of ones: `ones(2, 3)`, `ones((2, 3))` or `ones(size=(2, 3))`."""
+    return full(
+        sizes(shape or [size]), 1, dtype or float32, device=device, requires_grad=requires_grad
+    )
 
 
-empty = named(zeros, "empty")
-zeros_like, ones_like, full_like, empty_like = like(zeros), like(ones), like(full), like(empty)
+def full_like(
+    x: Tensor,
+    fill_value: Any,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """One value everywhere, in the shape and dtype of x."""
+    return full(x.shape, fill_value, dtype or x.dtype, device=device, requires_grad=requires_grad)
 
 
-@named
-def eye(n: int, m: int | None = None, **options: Any) -> Tensor:
-    return created(np.eye(n, m, dtype=bool), float32, **options)
+def zeros_like(
+    x: Tensor, *, dtype: Any = None, device: Any = None, requires_grad: bool = False
+) -> Tensor:
+    """Zeros in the shape and dtype of x."""
+    return zeros(x.shape, dtype=dtype or x.dtype, device=device, requires_grad=requires_grad)
 
 
-@named
-def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
+def ones_like(
+    x: Tensor, *, dtype: Any = None, device: Any = None, requires_grad: bool = False
+) -> Tensor:
+    """Ones in the shape and dtype of x."""
+    return ones(x.shape, dtype=dtype or x.dtype, device=device, requires_grad=requires_grad)
+
+
+empty = alias(zeros, "empty", "A tensor to be filled later. It starts as zeros.")
+empty_like = alias(zeros_like, "empty_like", "`empty`, in the shape and dtype of x.")
+
+
+def new_tensor(
+    x: Tensor, data: Any, *, dtype: Any = None, device: Any = None, requires_grad: bool = False
+) -> Tensor:
+    """A copy of `data` in this tensor's dtype."""
+    return tensor(data, dtype or x.dtype, device=device, requires_grad=requires_grad)
+
+
+def new_full(
+    x: Tensor,
+    size: Any,
+    fill_value: Any,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """One value everywhere, in this tensor's dtype."""
+    return full(size, fill_value, dtype or x.dtype, device=device, requires_grad=requires_grad)
+
+
+def new_zeros(
+    x: Tensor,
+    *shape: Any,
+    size: Any = (),
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Zeros in this tensor's dtype."""
+    return zeros(
+        *shape, size=size, dtype=dtype or x.dtype, device=device, requires_grad=requires_grad
+    )
+
+
+def new_ones(
+    x: Tensor,
+    *shape: Any,
+    size: Any = (),
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Ones in this tensor's dtype."""
+    return ones(
+        *shape, size=size, dtype=dtype or x.dtype, device=device, requires_grad=requires_grad
+    )
+
+
+def eye(
+    n: int,
+    m: int | None = None,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A matrix of n rows and m columns (by default n), with ones on its diagonal."""
+    return created(np.eye(n, m, dtype=bool), dtype or float32, device, requires_grad)
+
+
+def arange(
+    start: Any = 0,
+    end: Any = None,
+    step: Any = 1,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """The numbers from `start` up to, but not including, `end`. `arange(n)` starts at 0."""
     start, end = (0, start) if end is None else (start, end)
     values = np.arange(np.asarray(start).item(), np.asarray(end).item(), np.asarray(step).item())
-    return created(values, float32 if values.dtype.kind == "f" else int64, **options)
+    default = float32 if values.dtype.kind == "f" else int64
+    return created(values, dtype or default, device, requires_grad)
 
 
-@named
-def linspace(start: float, end: float, steps: int, **options: Any) -> Tensor:
-    return created(np.linspace(float(start), float(end), steps), float32, **options)
+def linspace(
+    start: float,
+    end: float,
+    steps: int,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`steps` evenly spaced numbers, from `start` to `end` inclusive."""
+    values = np.linspace(float(start), float(end), steps)
+    return created(values, dtype or float32, device, requires_grad)
 
 
 def _numbers(data: Any) -> Array:
@@ -155,40 +253,39 @@ def bincount(x: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Te
     return created(counts, int64 if weights is None else weights.dtype)
 
 
-@method
 def allclose(
     a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
+    """Whether |a − b| ≤ atol + rtol · |b| everywhere."""
     return bool(np.allclose(_numbers(a), _numbers(b), rtol, atol, equal_nan))
 
 
-@method
 def equal(a: Any, b: Any) -> bool:
     """Whether the shapes and all the elements are the same."""
     return bool(np.array_equal(_numbers(a), _numbers(b)))
 
 
-@method
 def numel(x: Tensor) -> int:
+    """The number of elements."""
     return int(x._storage.contents.size)
 
 
-@method
 def nonzero(x: Tensor) -> Tensor:
     """One row for the position of each element that is not 0."""
     return wrap(np.argwhere(x._array))
 
 
-@method
 def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Tensor:
+    """Where |a − b| ≤ atol + rtol · |b|."""
     return wrap(np.asarray(np.isclose(_numbers(a), _numbers(b), rtol, atol)))
 
 
 def is_tensor(value: object) -> bool:
+    """Whether a value is a Tensor."""
     return isinstance(value, Tensor)
 
 
-def _target_dtype(*targets: Any, dtype: Any = None, device: Any = None) -> Any:
+def target_dtype(*targets: Any, dtype: Any = None, device: Any = None) -> Any:
     """The dtype, if any, that the arguments of `.to(...)` ask for."""
     for target in (*targets, device):
         if isinstance(target, str):
@@ -200,44 +297,35 @@ def _target_dtype(*targets: Any, dtype: Any = None, device: Any = None) -> Any:
     return dtype
 
 
-target_dtype = named(_target_dtype, "to")
-
-
-@method
-def to(x: Tensor, *targets: Any, **options: Any) -> Tensor:
+def to(x: Tensor, *targets: Any, dtype: Any = None, device: Any = None) -> Tensor:
     """x in the dtype given, or in that of another tensor. The device "cpu" changes nothing."""
-    return x.astype(target_dtype(*targets, **options) or x.dtype)
+    return x.astype(target_dtype(*targets, dtype=dtype, device=device) or x.dtype)
 
 
-@method
-def size(x: Tensor, dim: int | None = None) -> Any:
-    return Size(x.shape) if dim is None else x.shape[dim]
+def to_type(x: Tensor, dtype: Any) -> Tensor:
+    """x in another dtype, or in that of `FloatTensor` or `LongTensor`."""
+    return to(x, dtype)
 
 
-def _converter(dtype: Any) -> Callable[[Tensor], Tensor]:
-    return lambda x: x.astype(dtype)
+def type_as(x: Tensor, other: Tensor) -> Tensor:
+    """x in the dtype of another tensor."""
+    return to(x, other)
 
 
-def _sibling(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    return lambda x, *args, dtype=None, **options: factory(*args, dtype=dtype or x.dtype, **options)
+def converter(name: str, dtype: Any) -> Callable[[Tensor], Tensor]:
+    """A method such as `x.float()`."""
+
+    def convert(x: Tensor) -> Tensor:
+        return x.astype(dtype)
+
+    return alias(convert, name, f"x as {np.dtype(dtype)}.")
 
 
-for _name, _dtype in {
-    "float": float32,
-    "double": float64,
-    "long": int64,
-    "int": "i4",
-    "bool": bool,
-}.items():
-    method(named(_converter(_dtype), _name))
-for _factory in (zeros, ones, full, tensor):
-    method(named(_sibling(_factory), f"new_{_factory.__name__}"))
-methods(
-    type=lambda x, dtype: to(x, dtype),
-    type_as=lambda x, other: to(x, other),
-    cpu=lambda x: x,
-    dim=lambda x: x.ndim,
-    nelement=numel,
-    is_floating_point=lambda x: x.dtype.kind == "f",
-)
-Tensor.device = CPU  # type: ignore[attr-defined]
+def cpu(x: Tensor) -> Tensor:
+    """x itself, since every tensor is on the CPU."""
+    return x
+
+
+def is_floating_point(x: Tensor) -> bool:
+    """Whether x holds floats."""
+    return x.dtype.kind == "f"

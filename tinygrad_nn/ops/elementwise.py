@@ -1,6 +1,5 @@
 """Functions of each element. In the rules, `g` is the gradient of the output `out`."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,8 +11,8 @@ from ..arrays import Array, keep
 from ..autograd.dtypes import checked, float32
 from ..autograd.primitive import Primitive, Rule, check
 from ..autograd.primitive import primitive as any_primitive
-from ..autograd.tensor import Tensor, method, tensor_from
-from .naming import named
+from ..autograd.tensor import Tensor, tensor_from
+from .naming import alias, with_signature
 
 __all__ = [
     "abs", "add", "ceil", "clamp", "clip", "clone", "cos", "div", "eq", "erf", "exp", "expm1",
@@ -24,11 +23,19 @@ __all__ = [
 ]  # fmt: skip
 
 
-primitive = functools.partial(any_primitive, elementwise=True)
+def primitive(*rules: Rule | None, **traits: Any) -> Callable[[Callable[..., Array]], Primitive]:
+    """`autograd.primitive`, for a function of each element."""
+    declare = any_primitive(*rules, elementwise=True, **traits)
+    return lambda forward: with_signature(declare(forward))
 
 
-def _ufunc(function: Callable[..., Array], *rules: Rule, floating: bool = False) -> Primitive:
-    return primitive(*rules, floating=floating)(function)
+def _ufunc(
+    ufunc: np.ufunc, doc: str, *rules: Rule, name: str = "", floating: bool = False
+) -> Primitive:
+    """A NumPy ufunc as a primitive. `name` is what users call it, if NumPy calls it otherwise."""
+    op = primitive(*rules, floating=floating)(ufunc)
+    op.__name__, op.__doc__ = name or ufunc.__name__, doc
+    return op
 
 
 def floated(x: Any) -> Tensor:
@@ -42,40 +49,60 @@ def _flat(g: Array, out: Array, *arguments: Array, **options: Any) -> Array:
     return np.zeros_like(g)
 
 
-plus = _ufunc(np.add, lambda g, out, x, y: g, lambda g, out, x, y: g)
-minus = _ufunc(np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g)
-mul = _ufunc(np.multiply, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x)
-div = _ufunc(
-    np.divide, lambda g, out, x, y: g / y, lambda g, out, x, y: -g * out / y, floating=True
+plus = _ufunc(np.add, "x + y.", lambda g, out, x, y: g, lambda g, out, x, y: g)
+minus = _ufunc(np.subtract, "x − y.", lambda g, out, x, y: g, lambda g, out, x, y: -g)
+mul = _ufunc(
+    np.multiply, "x · y.", lambda g, out, x, y: g * y, lambda g, out, x, y: g * x, name="mul"
 )
-neg = _ufunc(np.negative, lambda g, out, x: -g)
-abs = _ufunc(np.absolute, lambda g, out, x: g * np.sign(x))
-sign = _ufunc(np.sign, _flat)
-floor = _ufunc(np.floor, _flat)
-ceil = _ufunc(np.ceil, _flat)
-round = _ufunc(np.round, _flat)
-exp = _ufunc(np.exp, lambda g, out, x: g * out, floating=True)
-expm1 = _ufunc(np.expm1, lambda g, out, x: g * np.exp(x), floating=True)
-log = _ufunc(np.log, lambda g, out, x: g / x, floating=True)
-log1p = _ufunc(np.log1p, lambda g, out, x: g / (1 + x), floating=True)
-sqrt = _ufunc(np.sqrt, lambda g, out, x: g / (2 * out), floating=True)
-sin = _ufunc(np.sin, lambda g, out, x: g * np.cos(x), floating=True)
-cos = _ufunc(np.cos, lambda g, out, x: -g * np.sin(x), floating=True)
-tan = _ufunc(np.tan, lambda g, out, x: g * (1 + out**2), floating=True)
-tanh = _ufunc(np.tanh, lambda g, out, x: g * (1 - out**2), floating=True)
-erf = _ufunc(
-    arrays.erf, lambda g, out, x: g * np.exp(-(x**2)) * (2 / math.sqrt(math.pi)), floating=True
+div = _ufunc(
+    np.divide,
+    "x / y, in floats.",
+    lambda g, out, x, y: g / y,
+    lambda g, out, x, y: -g * out / y,
+    name="div",
+    floating=True,
+)
+neg = _ufunc(np.negative, "−x.", lambda g, out, x: -g, name="neg")
+abs = _ufunc(np.absolute, "|x|.", lambda g, out, x: g * np.sign(x), name="abs")
+sign = _ufunc(np.sign, "−1, 0 or 1, as x is negative, zero or positive.", _flat)
+floor = _ufunc(np.floor, "x, rounded down.", _flat)
+ceil = _ufunc(np.ceil, "x, rounded up.", _flat)
+exp = _ufunc(np.exp, "e to the power x.", lambda g, out, x: g * out, floating=True)
+expm1 = _ufunc(np.expm1, "exp(x) − 1, precisely.", lambda g, out, x: g * np.exp(x), floating=True)
+log = _ufunc(np.log, "The natural logarithm.", lambda g, out, x: g / x, floating=True)
+log1p = _ufunc(np.log1p, "log(1 + x), precisely.", lambda g, out, x: g / (1 + x), floating=True)
+sqrt = _ufunc(np.sqrt, "The square root.", lambda g, out, x: g / (2 * out), floating=True)
+sin = _ufunc(np.sin, "The sine of x radians.", lambda g, out, x: g * np.cos(x), floating=True)
+cos = _ufunc(np.cos, "The cosine of x radians.", lambda g, out, x: -g * np.sin(x), floating=True)
+tan = _ufunc(np.tan, "The tangent of x radians.", lambda g, out, x: g * (1 + out**2), floating=True)
+tanh = _ufunc(np.tanh, "The hyperbolic tangent.", lambda g, out, x: g * (1 - out**2), floating=True)
+erf = primitive(lambda g, out, x: g * np.exp(-(x**2)) * (2 / math.sqrt(math.pi)), floating=True)(
+    arrays.erf
 )
 
-# Without rules, these give booleans or integers, which are never recorded.
-eq, ne = _ufunc(np.equal), _ufunc(np.not_equal)
-lt, le = _ufunc(np.less), _ufunc(np.less_equal)
-gt, ge = _ufunc(np.greater), _ufunc(np.greater_equal)
-isnan, isinf, isfinite = _ufunc(np.isnan), _ufunc(np.isinf), _ufunc(np.isfinite)
-logical_and, logical_or = _ufunc(np.logical_and), _ufunc(np.logical_or)
-logical_not, invert = _ufunc(np.logical_not), _ufunc(np.invert)
-bitwise_and, bitwise_or = _ufunc(np.bitwise_and), _ufunc(np.bitwise_or)
-bitwise_xor = _ufunc(np.bitwise_xor)
+# Without rules, these give booleans or integers, which never enter the graph.
+eq = _ufunc(np.equal, "Where x == y.", name="eq")
+ne = _ufunc(np.not_equal, "Where x != y.", name="ne")
+lt = _ufunc(np.less, "Where x < y.", name="lt")
+le = _ufunc(np.less_equal, "Where x <= y.", name="le")
+gt = _ufunc(np.greater, "Where x > y.", name="gt")
+ge = _ufunc(np.greater_equal, "Where x >= y.", name="ge")
+isnan = _ufunc(np.isnan, "Where x is NaN.")
+isinf = _ufunc(np.isinf, "Where x is infinite.")
+isfinite = _ufunc(np.isfinite, "Where x is neither infinite nor NaN.")
+logical_and = _ufunc(np.logical_and, "Where both x and y are true.")
+logical_or = _ufunc(np.logical_or, "Where x or y is true.")
+logical_not = _ufunc(np.logical_not, "Where x is false.")
+invert = _ufunc(np.invert, "~x, bit by bit.")
+bitwise_and = _ufunc(np.bitwise_and, "x & y, bit by bit.")
+bitwise_or = _ufunc(np.bitwise_or, "x | y, bit by bit.")
+bitwise_xor = _ufunc(np.bitwise_xor, "x ^ y, bit by bit.")
+
+
+@primitive(_flat)
+def round(x: Array, *, decimals: int = 0) -> Array:
+    """x, rounded to so many decimal places. A tie goes to the even neighbour."""
+    return np.round(x, decimals) if decimals else np.round(x)
 
 
 def _divisor(y: Array) -> Array:
@@ -123,10 +150,12 @@ def bounded_log(x: Array) -> Array:
 
 
 def add(x: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    """x + alpha · other."""
     return plus(x, other if alpha == 1 else alpha * other)
 
 
 def sub(x: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    """x − alpha · other."""
     return minus(x, other if alpha == 1 else alpha * other)
 
 
@@ -137,11 +166,13 @@ def _share(g: Array, loses: Array, ties: Array) -> Array:
 
 maximum = _ufunc(
     np.maximum,
+    "The larger of x and y, element by element.",
     lambda g, out, x, y: _share(g, x < y, x == y),
     lambda g, out, x, y: _share(g, y < x, x == y),
 )
 minimum = _ufunc(
     np.minimum,
+    "The smaller of x and y, element by element.",
     lambda g, out, x, y: _share(g, x > y, x == y),
     lambda g, out, x, y: _share(g, y > x, x == y),
 )
@@ -165,7 +196,7 @@ def clamp(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
     return x if max is None else at_most(x, max)
 
 
-clip = named(clamp, "clip")
+clip = alias(clamp, "clip")
 
 
 def _base_rule(g: Array, out: Array, x: Array, y: Array) -> Array:
@@ -209,22 +240,27 @@ def _require_natural(exponent: Array) -> None:
 
 
 def square(x: Tensor) -> Tensor:
+    """x²."""
     return pow(x, 2)
 
 
 def reciprocal(x: Tensor) -> Tensor:
+    """1 / x."""
     return 1 / tensor_from(x)
 
 
 def rsqrt(x: Tensor) -> Tensor:
+    """1 / √x."""
     return reciprocal(sqrt(x))
 
 
 def log2(x: Tensor) -> Tensor:
+    """The logarithm to base 2."""
     return log(x) / math.log(2)
 
 
 def log10(x: Tensor) -> Tensor:
+    """The logarithm to base 10."""
     return log(x) / math.log(10)
 
 
@@ -238,6 +274,11 @@ def where(mask: Array, x: Array, y: Array) -> Array:
     return np.where(mask, x, y)
 
 
+def kept_where(x: Tensor, mask: Tensor, other: Any) -> Tensor:
+    """x where the mask holds, and `other` elsewhere."""
+    return where(mask, x, other)
+
+
 def masked_fill(x: Tensor, mask: Tensor, value: Any) -> Tensor:
     """x with `value` where the mask holds."""
     return astype(where(mask, value, x), x.dtype)
@@ -248,7 +289,6 @@ def convert(x: Array, *, dtype: Any) -> Array:
     return x.astype(dtype)
 
 
-@method
 def astype(x: Tensor, dtype: Any, copy: bool = False) -> Tensor:
     """x in another dtype."""
     if x.dtype == checked(dtype):

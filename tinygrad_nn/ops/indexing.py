@@ -11,7 +11,7 @@ from ..arrays import Array, Index, is_basic, is_mask, keep, picked_shape
 from ..autograd.graph import SMALL, Patch
 from ..autograd.modes import mode
 from ..autograd.primitive import Primitive, Rule, check, primitive
-from ..autograd.tensor import Tensor, method, tensor_from, wrap
+from ..autograd.tensor import Tensor, tensor_from, wrap
 from .elementwise import where
 from .shapes import along, axes_of, axis_of, reshape, sizes
 from .storages import write_part
@@ -102,8 +102,8 @@ def _integers_first(index: Index) -> tuple[Index, Index] | None:
     return (tuple(first), tuple(second)) if mixed else None
 
 
-@method
-def __getitem__(x: Tensor, key: Any) -> Tensor:
+def get_item(x: Tensor, key: Any) -> Tensor:
+    """`x[key]`: a view for integers and slices, and a copy for positions and masks."""
     index = index_from(key)
     if is_basic(index):
         return strided_view_of(x, select, index=index)
@@ -115,8 +115,8 @@ def __getitem__(x: Tensor, key: Any) -> Tensor:
     return select(x, index=index)
 
 
-@method
-def __setitem__(x: Tensor, key: Any, value: Any) -> None:
+def set_item(x: Tensor, key: Any, value: Any) -> None:
+    """`x[key] = value`."""
     check_writable(x)
     index = index_from(key)
     if not is_basic(index) and (steps := _integers_first(index)):

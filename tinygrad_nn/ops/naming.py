@@ -1,45 +1,48 @@
-"""Makes an error about arguments name what the user called, not the helper that received them."""
+"""The names and signatures that `help`, and errors about arguments, show for our functions."""
 
-import functools
-import re
+import copy
 from collections.abc import Callable
+from inspect import Parameter, Signature, signature
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
-from ..autograd.tensor import method
+import numpy as np
+
+from ..autograd.primitive import Primitive
+from ..autograd.tensor import Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type[Any])
-_CALLEE = re.compile(r"^[\w.<>]+(\(\)(?= (got|missing|takes) )|(?= takes \d))")
 
 
-def renamed(error: Exception, name: str) -> str:
-    """The error's message, with `name` as the callee if it is about a call's arguments."""
-    return _CALLEE.sub(f"{name}()", str(error))
+def alias(function: F, name: str, doc: str | None = None) -> F:
+    """A copy of a function or a primitive, under another name and perhaps another docstring."""
+    new: Any = copy.copy(function)
+    if isinstance(function, FunctionType):  # which `copy` returns as it is
+        code, scope = function.__code__, function.__globals__
+        new = FunctionType(code, scope, name, function.__defaults__, function.__closure__)
+        new.__kwdefaults__, new.__annotations__ = function.__kwdefaults__, function.__annotations__
+        vars(new).update(vars(function))
+    new.__name__, new.__qualname__ = name.rpartition(".")[2], name
+    new.__doc__ = doc or function.__doc__
+    return cast(F, new)
 
 
-def named(function: F, name: str = "") -> F:
-    """A function that hands its arguments on, or an alias, under the name that users know."""
-    name = name or function.__name__
-
-    @functools.wraps(function, updated=())
-    def call(*args: Any, **options: Any) -> Any:
-        try:
-            return function(*args, **options)
-        except TypeError as error:
-            error.args = (renamed(error, name),)
-            raise
-
-    call.__name__ = call.__qualname__ = name
-    return cast(F, call)
-
-
-def methods(**functions: Callable[..., Any]) -> None:
-    """Attach each function to Tensor under its keyword, which its errors then use too."""
-    for name, function in functions.items():
-        method(named(function, name))
+def with_signature(op: Primitive) -> Primitive:
+    """Give a primitive the parameters of its NumPy function, whose arrays it takes by position."""
+    if isinstance(op.forward, np.ufunc):
+        parameters = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in "xy"[: op.forward.nin]]
+    else:
+        parameters = [
+            p.replace(kind=p.POSITIONAL_ONLY) if p.kind is p.POSITIONAL_OR_KEYWORD else p
+            for p in signature(op.forward).parameters.values()
+        ]
+    vars(op)["__signature__"] = Signature(parameters, return_annotation=Tensor)
+    op.takes_options = any(p.kind is not p.POSITIONAL_ONLY for p in parameters)
+    return op
 
 
 def named_constructor(cls: C) -> C:
-    """The same for a class that inherits its `__init__`, or hands arguments on from it."""
-    cls.__init__ = named(cls.__init__, cls.__name__)
+    """Have errors about the arguments of an inherited `__init__` name this class, not its base."""
+    cls.__init__ = alias(cls.__init__, f"{cls.__name__}.__init__")
     return cls

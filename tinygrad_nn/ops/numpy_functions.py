@@ -144,6 +144,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.reciprocal: elementwise.reciprocal,
     np.positive: elementwise.clone,
     np.copy: elementwise.clone,
+    np.round: elementwise.round,
     np.rint: elementwise.round,
     np.log2: elementwise.log2,
     np.log10: elementwise.log10,

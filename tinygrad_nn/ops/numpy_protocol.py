@@ -4,15 +4,18 @@ A call that we can differentiate becomes our operation. Any other is left to Num
 read-only values, unless that would drop a gradient.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..autograd.modes import mode
-from ..autograd.tensor import Tensor, method
-from .naming import renamed
+from ..autograd.tensor import Tensor
 from .numpy_functions import FUNCTIONS
+
+# The start of an error about arguments, where Python names our function and not NumPy's.
+_CALLEE = re.compile(r"^[\w.<>]+(\(\)(?= (got|missing|takes) )|(?= takes \d))")
 
 
 def _name(function: Any) -> str:
@@ -56,22 +59,22 @@ def _left_to_numpy(function: Callable[..., Any], args: Any, options: Any, why: s
     return function(*args, **options)
 
 
-@method
-def __array_function__(x: Tensor, function: Any, types: Any, args: Any, options: Any) -> Any:
+def array_function(x: Tensor, function: Any, types: Any, args: Any, options: Any) -> Any:
+    """Handle a call such as `np.sum(x)`."""
     why = "it has no derivative here"
     if function in FUNCTIONS:
         try:
             return FUNCTIONS[function](*args, **options)
         except (TypeError, NotImplementedError) as error:  # NumPy may know these arguments
-            why = renamed(error, _name(function))
+            why = _CALLEE.sub(f"{_name(function)}()", str(error))
     return _left_to_numpy(function, args, options, why)
 
 
-@method
-def __array_ufunc__(x: Tensor, ufunc: np.ufunc, kind: str, *args: Any, **options: Any) -> Any:
+def array_ufunc(x: Tensor, ufunc: np.ufunc, kind: str, *args: Any, **options: Any) -> Any:
+    """Handle a call such as `np.exp(x)`, `np.add.reduce(x)` or `array + x`."""
     if kind != "__call__":
-        return __array_function__(x, getattr(ufunc, kind), (), args, options)
+        return array_function(x, getattr(ufunc, kind), (), args, options)
     if options:
         why = f"it has no derivative with {', '.join(options)}= (or in `array += tensor`)"
         return _left_to_numpy(ufunc, args, options, why)
-    return __array_function__(x, ufunc, (), args, {})
+    return array_function(x, ufunc, (), args, {})

@@ -13,6 +13,7 @@ from ..arrays import Array
 from ..arrays.contraction import letters
 from ..autograd.primitive import primitive
 from ..autograd.tensor import Tensor, tensor_from
+from .naming import with_signature
 from .reductions import sum
 from .shapes import axis_of, expand, permute, sizes
 
@@ -64,17 +65,21 @@ def _matmul_of(ndim: int, name: str, a: Tensor, b: Tensor) -> Tensor:
 
 
 def dot(a: Tensor, b: Tensor) -> Tensor:
+    """The dot product of two vectors."""
     return _matmul_of(1, "dot", a, b)
 
 
 def mm(a: Tensor, b: Tensor) -> Tensor:
+    """The product of two matrices."""
     return _matmul_of(2, "mm", a, b)
 
 
 def bmm(a: Tensor, b: Tensor) -> Tensor:
+    """The products of two batches of matrices, pair by pair."""
     return _matmul_of(3, "bmm", a, b)
 
 
+@with_signature
 @primitive(lambda g, out, x: -(out.mT @ g @ out.mT), floating=True, checking=True)
 def inverse(x: Array) -> Array:
     """The inverse of each matrix."""
@@ -107,6 +112,7 @@ def cdist(a: Tensor, b: Tensor, p: float = 2.0) -> Tensor:
 
 
 def outer(a: Tensor, b: Tensor) -> Tensor:
+    """The matrix of every product a[i] · b[j] of two vectors."""
     return einsum("i,j->ij", a, b)
 
 

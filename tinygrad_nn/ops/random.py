@@ -16,9 +16,8 @@ from ..autograd.dtypes import DType, float32, float64, int64
 from ..autograd.modes import mode
 from ..autograd.primitive import check, compute
 from ..autograd.tensor import Tensor, tensor_from, wrap
-from .creation import created, like, shape_from, zeros
+from .creation import created
 from .elementwise import floated
-from .naming import named
 from .shapes import sizes
 
 __all__ = [
@@ -27,7 +26,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-_LAYERS_NOISE = 256  # a draw of fewer numbers more likely steers Python code than feeds a layer
+_HEAVY_DRAW = 256  # a draw of fewer numbers more likely steers Python code than feeds a layer
 
 
 def _scrambled(z: Array) -> Array:
@@ -67,19 +66,22 @@ class Generator:
     """A stream of random numbers. Its whole state is one counter, which starts at a seed's hash."""
 
     def __init__(self) -> None:
-        self.counter = zeros(1, dtype=int64)
+        self.counter = wrap(np.zeros(1, int64))
         self.manual_seed(int.from_bytes(os.urandom(8)))
         mode.executor.seeded(new_run=False)
 
     def manual_seed(self, seed: int) -> "Generator":
+        """Start the stream anew from a seed."""
         start = _scrambled(np.array([operator.index(seed) % 2**64], np.uint64))
         self.counter._storage.write(start.astype(int64))
         return self
 
     def get_state(self) -> Tensor:
+        """The generator's place in its stream, from which `set_state` can go on."""
         return wrap(self.counter._value)
 
     def set_state(self, state: Tensor) -> None:
+        """Go on from a place in the stream that `get_state` gave."""
         if state.shape != (1,) or state.dtype != int64:
             raise ValueError(f"{state.dtype} {state.shape} is not a state from get_rng_state()")
         self.counter._storage.write(state._value)
@@ -100,32 +102,77 @@ def _fractions(shape: Shape, dtype: Any, generator: Generator | None) -> Tensor:
     dtype, counter = np.dtype(dtype or float32), (generator or default_generator).counter
     if dtype not in (float32, float64):
         raise TypeError(f"random fractions are float32 or float64, not {dtype}: use randint")
-    heavy = dtype == float32 and math.prod(shape) >= _LAYERS_NOISE
+    heavy = dtype == float32 and math.prod(shape) >= _HEAVY_DRAW
     draws: Tensor = compute(_uniform, counter, heavy=heavy, shape=shape, dtype=dtype)
     counter._storage.write(compute(_advanced, counter, draws=dtype.itemsize // 4)._value)
     return draws
 
 
-@named
-def rand(*size: Any, dtype: Any = None, generator: Any = None, **options: Any) -> Tensor:
+def rand(
+    *shape: Any,
+    size: Any = (),
+    generator: Generator | None = None,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """Uniform on [0, 1)."""
-    draws = _fractions(shape_from(size, options), dtype, generator)
-    return created(draws._value, draws.dtype, **options)
+    draws = _fractions(sizes(shape or [size]), dtype, generator)
+    return created(draws._value, draws.dtype, device, requires_grad)
 
 
 def _box_muller(u: Array, v: Array) -> Array:
     return np.sqrt(-2 * np.log(1 - u)) * np.cos(2 * math.pi * v)
 
 
-@named
-def randn(*size: Any, dtype: Any = None, generator: Any = None, **options: Any) -> Tensor:
+def randn(
+    *shape: Any,
+    size: Any = (),
+    generator: Generator | None = None,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """Standard normal, by the Box-Muller transform."""
-    shape = shape_from(size, options)
+    shape = sizes(shape or [size])
     draws = compute(_box_muller, *(_fractions(shape, dtype, generator) for _ in range(2)))
-    return created(draws._value, draws.dtype, **options)
+    return created(draws._value, draws.dtype, device, requires_grad)
 
 
-rand_like, randn_like = like(rand), like(randn)
+def rand_like(
+    x: Tensor,
+    *,
+    generator: Generator | None = None,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Uniform on [0, 1), in the shape and dtype of x."""
+    return rand(
+        x.shape,
+        generator=generator,
+        dtype=dtype or x.dtype,
+        device=device,
+        requires_grad=requires_grad,
+    )
+
+
+def randn_like(
+    x: Tensor,
+    *,
+    generator: Generator | None = None,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Standard normal, in the shape and dtype of x."""
+    return randn(
+        x.shape,
+        generator=generator,
+        dtype=dtype or x.dtype,
+        device=device,
+        requires_grad=requires_grad,
+    )
 
 
 def _require_within(x: Array, *, high: float, message: str) -> None:
@@ -137,28 +184,43 @@ def check_deviation(std: Any) -> None:
     check(_require_within, floated(std), high=math.inf, message=message)
 
 
-@named
-def normal(mean: Any, std: Any, size: Any = None, **options: Any) -> Tensor:
+def normal(
+    mean: Any,
+    std: Any,
+    size: Any = None,
+    *,
+    generator: Generator | None = None,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """Normal, with a mean and deviation that are numbers or tensors."""
     check_deviation(std)
-    requires_grad = options.pop("requires_grad", False)
     mean, std = (x.detach() if isinstance(x, Tensor) else x for x in (mean, std))
     shape = size or np.broadcast_shapes(*(getattr(x, "shape", ()) for x in (mean, std)))
-    draws: Tensor = randn(shape, **options) * std + mean
+    draws: Tensor = randn(shape, generator=generator, dtype=dtype, device=device) * std + mean
     return draws.requires_grad_(requires_grad)
 
 
-def bernoulli(p: Tensor, *, generator: Any = None) -> Tensor:
+def bernoulli(p: Tensor, *, generator: Generator | None = None) -> Tensor:
     """1 with probability p, and otherwise 0."""
     message = "bernoulli needs probabilities between 0 and 1, not {}"
     check(_require_within, tensor_from(p), high=1, message=message)
     return (rand_like(floated(p), generator=generator) < p).astype(p.dtype)
 
 
-@named
-def randint(*args: Any, generator: Any = None, **options: Any) -> Tensor:
-    """`randint(low=0, high, size)`: integers from low up to, but not including, high."""
-    args += tuple(options.pop(name) for name in ("low", "high", "size") if name in options)
+def randint(
+    low: Any = None,
+    high: Any = None,
+    size: Any = None,
+    *,
+    generator: Generator | None = None,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Integers from low up to, but not including, high. `randint(high, size)` starts at 0."""
+    args = [arg for arg in (low, high, size) if arg is not None]
     if len(args) not in (2, 3):
         raise TypeError("randint() takes (high, size) or (low, high, size)")
     *ends, size = args
@@ -166,23 +228,50 @@ def randint(*args: Any, generator: Any = None, **options: Any) -> Tensor:
     if not 0 < high - low <= 2**53:
         raise ValueError(f"randint needs low < high, at most 2**53 apart, but got {low} and {high}")
     draws = _fractions(sizes([size]), float64, generator) * (high - low)
-    return created((draws.astype(int64) + low)._value, int64, **options)
+    return created((draws.astype(int64) + low)._value, dtype or int64, device, requires_grad)
 
 
-@named
-def randint_like(x: Tensor, *ends: int, dtype: Any = None, **options: Any) -> Tensor:
-    return randint(*ends, size=x.shape, dtype=dtype or x.dtype, **options)
+def randint_like(
+    x: Tensor,
+    low: int | None = None,
+    high: int | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`randint` in the shape and dtype of x. With one bound, it starts at 0."""
+    return randint(
+        low,
+        high,
+        x.shape,
+        generator=generator,
+        dtype=dtype or x.dtype,
+        device=device,
+        requires_grad=requires_grad,
+    )
 
 
-@named
-def randperm(n: int, *, generator: Any = None, **options: Any) -> Tensor:
+def randperm(
+    n: int,
+    *,
+    generator: Generator | None = None,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
     """The integers below n in a random order."""
     order = compute(np.argsort, _fractions(sizes([n]), float64, generator))
-    return created(order._value, int64, **options)
+    return created(order._value, dtype or int64, device, requires_grad)
 
 
 def multinomial(
-    weights: Tensor, num_samples: int, replacement: bool = False, *, generator: Any = None
+    weights: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
 ) -> Tensor:
     """For each row of weights, positions drawn in proportion to them."""
     w = tensor_from(weights).detach().astype(float64)

@@ -14,7 +14,6 @@ from ..autograd.tensor import Tensor, tensor_from
 from . import elementwise
 from .elementwise import abs, exp, floated, log, sqrt, where
 from .indexing import take_along_axis
-from .naming import named
 from .shapes import along, axes_of, axis_of, cat, movedim, reshaped
 
 __all__ = [
@@ -169,11 +168,13 @@ def _widened(x: Tensor, dtype: Any) -> Tensor:
 
 @_reduction
 def sum(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The sum along `dim`, or of all the elements."""
     return summed(_widened(x, dtype), axis=_axes(dim, x), keepdims=keepdim)
 
 
 @_reduction
 def mean(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The mean along `dim`, or of all the elements."""
     return averaged(tensor_from(x, dtype), axis=_axes(dim, x), keepdims=keepdim)
 
 
@@ -202,11 +203,17 @@ def _root(x: Tensor, degree: float = 2) -> Tensor:
     return where(zero, 0, sqrt(safe) if degree == 2 else safe ** (1 / degree))
 
 
-@named
 @_reduction
-def std(x: Tensor, *args: Any, **options: Any) -> Tensor:
-    """The square root of `var`, with the same arguments."""
-    return _root(var(x, *args, **options))
+def std(
+    x: Tensor,
+    dim: Any = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The standard deviation: the square root of `var`, with the same arguments."""
+    return _root(var(x, dim, unbiased, keepdim, correction=correction))
 
 
 @_reduction
@@ -243,6 +250,7 @@ def prod(x: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = Non
 
 @_reduction
 def cumsum(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    """The running sums along `dim`."""
     running = accumulated(_widened(x, dtype).reshape(x.shape or 1), axis=axis_of(dim, x.ndim))
     return running if x.ndim else running[0]
 
@@ -259,11 +267,13 @@ def logsumexp(x: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
 
 @_reduction
 def amax(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The largest values along `dim`. Tied elements share the gradient."""
     return largest(x, axis=_axes(dim, x), keepdims=keepdim)
 
 
 @_reduction
 def amin(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The smallest values along `dim`. Tied elements share the gradient."""
     return smallest(x, axis=_axes(dim, x), keepdims=keepdim)
 
 
@@ -277,26 +287,31 @@ def _any(x: Array, **options: Any) -> Array:
 
 @_reduction
 def all(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    return compute(_all, x, axis=axes_of(dim, x.ndim), keepdims=keepdim)
+    """Whether every element along `dim` is true."""
+    return tensor_from(compute(_all, x, axis=axes_of(dim, x.ndim), keepdims=keepdim))
 
 
 @_reduction
 def any(x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    return compute(_any, x, axis=axes_of(dim, x.ndim), keepdims=keepdim)
+    """Whether some element along `dim` is true."""
+    return tensor_from(compute(_any, x, axis=axes_of(dim, x.ndim), keepdims=keepdim))
 
 
 def _position(find: Callable[..., Array], x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     axis = None if dim is None or not axes_of(dim, x.ndim) else axis_of(dim, x.ndim)
-    return compute(find, x, axis=axis, keepdims=keepdim)
+    positions: Tensor = compute(find, x, axis=axis, keepdims=keepdim)
+    return positions
 
 
 @_reduction
 def argmax(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first largest element along `dim`, or in the flattened tensor."""
     return _position(np.argmax, x, dim, keepdim)
 
 
 @_reduction
 def argmin(x: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first smallest element along `dim`, or in the flattened tensor."""
     return _position(np.argmin, x, dim, keepdim)
 
 
@@ -323,7 +338,7 @@ def max(x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
 
 @_reduction
 def min(x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
-    """The counterpart of `max`."""
+    """The smallest element; along `dim`, (values, indices); with a tensor, `minimum`."""
     if getattr(dim, "ndim", 0) or isinstance(dim, Tensor):
         return elementwise.minimum(x, dim)
     return (
@@ -348,6 +363,7 @@ def _order(x: Array, *, axis: int, descending: bool) -> Array:
 
 @_reduction
 def sort(x: Tensor, dim: int = -1, descending: bool = False) -> Selection:
+    """The elements in order along `dim`, and where each came from."""
     return _selected(x, argsort(x, dim, descending), dim)
 
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Axes, Shape
-from ..autograd.layout import simplest
+from ..arrays.layout import simplest
 from ..autograd.primitive import Primitive, Rule, primitive
 from ..autograd.tensor import Tensor, tensor_from
-from .naming import named
-from .views import strided_view_of, view_of
+from .naming import alias
+from .views import is_contiguous, strided_view_of, view_of
 
 __all__ = [
     "broadcast_to", "cat", "chunk", "concat", "expand", "expand_as", "flatten", "hstack",
@@ -27,6 +27,16 @@ def sizes(given: Sequence[Any]) -> Shape:
     """The integers of either `f(2, 3)` or `f((2, 3))`."""
     nested = len(given) == 1 and isinstance(given[0], tuple | list)
     return tuple(map(operator.index, given[0] if nested else given))
+
+
+def size(x: Tensor, dim: int | None = None) -> Any:
+    """The shape, or the length of one axis."""
+    return x.shape if dim is None else x.shape[dim]
+
+
+def dim(x: Tensor) -> int:
+    """The number of axes."""
+    return x.ndim
 
 
 def shape_of(x: Any) -> Shape:
@@ -109,7 +119,18 @@ def _reshaped(x: Tensor, shape: Shape, may_copy: bool) -> Tensor:
 
 
 def view_as(x: Tensor, other: Tensor) -> Tensor:
+    """`view` in the shape of another tensor."""
     return view(x, other.shape)
+
+
+def reshape_as(x: Tensor, other: Tensor) -> Tensor:
+    """`reshape` to the shape of another tensor."""
+    return reshape(x, other.shape)
+
+
+def contiguous(x: Tensor) -> Tensor:
+    """x if it is laid out row by row, and otherwise a copy that is."""
+    return x if is_contiguous(x) else reshaped(x, shape=x.shape)
 
 
 def flatten(x: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
@@ -155,6 +176,7 @@ def transpose(x: Tensor, dim0: int, dim1: int) -> Tensor:
 
 
 def t(x: Tensor) -> Tensor:
+    """The transpose of a matrix. A vector or a number stays as it is."""
     if x.ndim > 2:
         raise ValueError(f"t() is for matrices, not shape {x.shape}: use transpose(dim0, dim1)")
     return transpose(x, 0, -1)
@@ -176,10 +198,11 @@ def expand(x: Tensor, *shape: Any) -> Tensor:
     return strided_view_of(tensor_from(x), broadcast, shape=stretched)
 
 
-broadcast_to = named(expand, "broadcast_to")
+broadcast_to = alias(expand, "broadcast_to")
 
 
 def expand_as(x: Tensor, other: Tensor) -> Tensor:
+    """`expand` to the shape of another tensor."""
     return expand(x, other.shape)
 
 
@@ -208,14 +231,16 @@ def cat(tensors: Sequence[Any], dim: int = 0, *, axis: int | None = None) -> Ten
     return concatenate(*pieces, axis=axis, edges=edges)
 
 
-concat = named(cat, "concat")
+concat = alias(cat, "concat")
 
 
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join matrices side by side, or vectors end to end."""
     return cat([x if x.ndim else reshape(x, 1) for x in tensors], int(tensors[0].ndim > 1))
 
 
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join tensors one below another, taking a vector as a row."""
     return cat([x if x.ndim > 1 else reshape(x, 1, -1) for x in tensors])
 
 

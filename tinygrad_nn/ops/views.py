@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Shape
+from ..arrays.layout import simplest
 from ..autograd.dtypes import RANK
-from ..autograd.layout import simplest
 from ..autograd.modes import grad_mode, mode
 from ..autograd.primitive import Primitive
-from ..autograd.tensor import Tensor, method, wrap
+from ..autograd.tensor import Tensor, tensor_from, wrap
 from .storages import View, put_back
 
 
@@ -68,10 +68,19 @@ def _row_by_row(shape: Shape) -> Array:
     return np.empty(shape, bool)
 
 
-@method
 def is_contiguous(x: Tensor) -> bool:
     """Whether PyTorch would lay x out row by row, without gaps."""
     return x._layout is None
+
+
+def set_data(x: Tensor, new: Any) -> None:
+    """`x.data = new`: x keeps its place in the graph, and shares the Storage of `new`."""
+    if not isinstance(new, Tensor):
+        new = tensor_from(new, x.dtype if x.dtype.kind == "f" else None)
+    if x.requires_grad and new.dtype.kind != "f":
+        raise TypeError(f"a tensor that requires a gradient cannot hold {new.dtype} data")
+    if new._storage is not x._storage:  # it is the same at the end of `x.data += y`
+        x._storage, x._layout, x._origin = new._storage, new._layout, None
 
 
 def check_writable(x: Tensor) -> None:

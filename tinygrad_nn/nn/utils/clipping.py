@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...autograd.modes import no_grad, warn
+from ...autograd.modes import no_grad
 from ...autograd.tensor import Tensor
+from ...caller import warn
 from ...ops.creation import zeros
 from ...ops.shapes import stack
 

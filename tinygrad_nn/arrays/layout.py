@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..arrays import Array, Shape
+from .dispatch import Array, Shape
 
 Layout = Array | None
 
@@ -25,8 +25,10 @@ def dense_like(layout: Array) -> Layout:
 def elementwise_layout(shape: Shape, operands: Iterable[tuple[Shape, Layout]]) -> Layout:
     """A result keeps the order of its first operand that is not broadcast."""
     for own_shape, layout in operands:
-        if own_shape == shape and layout is None:
+        if own_shape != shape:
+            continue
+        if layout is None:
             break
-        if own_shape == shape and all(s or n == 1 for s, n in zip(layout.strides, shape)):
+        if all(s or n == 1 for s, n in zip(layout.strides, shape)):
             return dense_like(layout)
     return None
