@@ -2,6 +2,7 @@
 
 
 def is_available() -> bool:
+    """False: there is no GPU."""
     return False
 
 

@@ -23,11 +23,14 @@ class Categorical:
             self.probs = self.logits.exp()
 
     def sample(self, sample_shape: Any = ()) -> Tensor:
+        """Draw classes, in the shape (*sample_shape, *batch)."""
         weights = self.probs.detach().expand(*sizes([sample_shape]), *self.probs.shape)
         return multinomial(weights, 1)[..., 0].clone()
 
     def log_prob(self, value: Tensor) -> Tensor:
+        """The log-probability of each class in `value`."""
         return where(one_hot(value, self.probs.shape[-1]) == 1, self.logits, 0).sum(-1)
 
     def entropy(self) -> Tensor:
+        """−Σ p log p, over the classes."""
         return -(self.probs * where(self.probs > 0, self.logits, 0)).sum(-1)

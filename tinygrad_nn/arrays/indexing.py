@@ -16,6 +16,7 @@ def is_basic(index: Index) -> bool:
 
 
 def is_mask(part: Any) -> bool:
+    """Whether one part of an index is an array of booleans."""
     return hasattr(part, "dtype") and part.dtype.kind == "b"
 
 

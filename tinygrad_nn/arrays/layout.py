@@ -14,6 +14,7 @@ Layout = Array | None
 
 
 def simplest(layout: Array) -> Layout:
+    """The layout, or None if it is the usual row-by-row one."""
     return None if layout.flags.c_contiguous else layout
 
 
@@ -23,7 +24,7 @@ def dense_like(layout: Array) -> Layout:
 
 
 def elementwise_layout(shape: Shape, operands: Iterable[tuple[Shape, Layout]]) -> Layout:
-    """A result keeps the order of its first operand that is not broadcast."""
+    """The layout of an elementwise result: the order of its first operand that is not broadcast."""
     for own_shape, layout in operands:
         if own_shape != shape:
             continue

@@ -20,25 +20,30 @@ class Context:
         self.saved_tensors: tuple[Any, ...] = ()
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors, which `backward` then finds in `saved_tensors`."""
         self.saved_tensors = tensors
 
 
 class Function:
-    """Subclass this with static `forward(ctx, *args)` and `backward(ctx, *grads)`; call `apply`.
+    """The base of an operation that you write on Tensors, with a derivative of your own.
 
-    Both take and return Tensors. `backward` returns one gradient, or None, for each argument.
+    Define static `forward(ctx, *args)` and `backward(ctx, *grads)`, and call `apply`. Both take and
+    return Tensors. `backward` returns one gradient, or None, for each argument.
     """
 
     @staticmethod
     def forward(ctx: Any, *args: Any) -> Any:
+        """Compute the outputs, with grad mode off."""
         raise NotImplementedError("a Function needs a static forward(ctx, *args)")
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:
+        """Turn the gradients of the outputs into those of the arguments."""
         raise NotImplementedError("a Function needs a static backward(ctx, *grads)")
 
     @classmethod
     def apply(cls, *args: Any) -> Any:
+        """Run `forward`, and put the call in the graph as one operation."""
         ctx = Context(tuple(isinstance(x, Tensor) and x.requires_grad for x in args))
         with no_grad():
             result = cls.forward(ctx, *args)

@@ -1,4 +1,4 @@
-"""Per-thread switches: whether operations enter the graph, and what executes them."""
+"""Per-thread switches: grad mode, in which operations enter the graph, and what executes them."""
 
 import functools
 import inspect
@@ -62,7 +62,7 @@ class _Switch:
 
 
 def grad_mode(enabled: bool) -> _Switch:
-    """A block in which operations are recorded, or are not."""
+    """A block with grad mode on or off. Only in grad mode do operations enter the graph."""
     return _Switch("grad_enabled", enabled)
 
 
@@ -76,12 +76,12 @@ def no_grad() -> _Switch: ...
 @overload
 def no_grad(function: F) -> F: ...
 def no_grad(function: Any = None) -> Any:
-    """A block, or a decorator, in which operations are not recorded."""
+    """A block, or a decorator, with grad mode off: results require no gradient."""
     return grad_mode(False)(function) if function else grad_mode(False)
 
 
 def enable_grad() -> _Switch:
-    """Record operations again inside `no_grad`."""
+    """A block, or a decorator, that turns grad mode on again inside `no_grad`."""
     return grad_mode(True)
 
 
@@ -96,12 +96,12 @@ def detect_anomaly() -> _Switch:
 
 
 def is_grad_enabled() -> bool:
-    """Whether this thread records operations."""
+    """Whether this thread is in grad mode, in which operations enter the graph."""
     return mode.grad_enabled
 
 
 class set_grad_enabled(_Switch):
-    """Switch recording at once; in a `with` block or as a decorator, only for that long."""
+    """Turn grad mode on or off at once; in a `with` block or as a decorator, only for that long."""
 
     def __init__(self, mode: bool) -> None:
         super().__init__("grad_enabled", bool(mode))

@@ -28,7 +28,7 @@ class _Rules(dict[int, Rule]):
 
 
 class Primitive:
-    """An operation on Tensors. Each use passes through `apply`, which computes and records it.
+    """An operation on Tensors. Each use passes through `apply`, which computes it and adds a node.
 
     `floating` turns integers into floats first. `elementwise` results keep their operands' layout.
     `heavy` marks a layer's kind of work, and `checking` a function that raises on some numbers.

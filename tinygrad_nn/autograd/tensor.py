@@ -25,7 +25,7 @@ else:
 
 
 class Tensor(Methods):
-    """An n-dimensional array that can record the operations done to it.
+    """An n-dimensional array that can remember the operations that made it, for gradients.
 
     `data` is copied. Python numbers become float32, as in PyTorch; arrays keep their dtype.
     Several integers, or another tensor's shape, are the sizes of a tensor of zeros.
@@ -47,6 +47,7 @@ class Tensor(Methods):
 
     @property
     def _value(self) -> Value:
+        """The present value, which may be pending."""
         return self._storage.value
 
     @property
@@ -56,7 +57,7 @@ class Tensor(Methods):
 
     @property
     def _node(self) -> Node | None:
-        """None unless a gradient is required."""
+        """This tensor's place in the graph; None unless a gradient is required."""
         if self._origin and self._origin.base._history is not self._origin.node:
             self._origin.follow(self)
         return self._history
@@ -69,14 +70,17 @@ class Tensor(Methods):
 
     @property
     def shape(self) -> Size:
+        """The length of each axis."""
         return Size(self._storage.contents.shape)
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._storage.contents.shape)
 
     @property
     def dtype(self) -> DType:
+        """The type of the elements, as a NumPy dtype."""
         dtype: DType = self._storage.contents.dtype
         return dtype
 
@@ -88,6 +92,7 @@ class Tensor(Methods):
 
     @property
     def requires_grad(self) -> bool:
+        """Whether `backward()` finds gradients for this tensor, or passes them through it."""
         return self._node is not None
 
     @requires_grad.setter
@@ -107,11 +112,12 @@ class Tensor(Methods):
 
     @property
     def grad_fn(self) -> Node | None:
-        """The node of the operation that made this tensor, if that was recorded."""
+        """The node of the operation that made this tensor, if that is in the graph."""
         return self._node if self._node and self._node.op else None
 
     @property
     def is_leaf(self) -> bool:
+        """Whether no operation in the graph made this tensor, as with a parameter."""
         return self.grad_fn is None
 
     @property

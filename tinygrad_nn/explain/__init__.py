@@ -1,4 +1,4 @@
-"""Shows what the autograd does: the equations that it derives, and the graph that it records."""
+"""Shows what the autograd does: the equations that it derives, and the graph that it builds."""
 
 from .derivation import explain
 from .drawing import draw

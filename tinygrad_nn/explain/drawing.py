@@ -1,4 +1,4 @@
-"""`draw`: the recorded graph as a picture."""
+"""`draw`: the computation graph as a picture."""
 
 import functools
 import heapq

@@ -15,6 +15,8 @@ from .terms import Term, evaluate
 
 
 class Equation(NamedTuple):
+    """One line of an explanation: a name, and the term that it stands for."""
+
     name: Name
     term: Term
     shape: Shape
@@ -24,7 +26,10 @@ class Equation(NamedTuple):
 
 
 class Explanation:
-    """`forward`, `deltas` and `gradients` are lists of equations. Rows are examples."""
+    """The equations of one forward and backward pass. In them, rows are examples.
+
+    `forward`, `deltas` and `gradients` are lists of equations.
+    """
 
     def __init__(
         self,

@@ -46,12 +46,12 @@ def name_all(graph: Sequence[Quantity], names: Names, scope: Mapping[str, Any]) 
 
 
 def callers_variables() -> dict[str, Any]:
-    """Those of the code that called the function that calls this."""
+    """The variables of the user's code that called `explain` or `draw`, to name tensors by."""
     return dict(sys._getframe(2).f_locals)
 
 
 def _source(x: Quantity) -> Quantity:
-    """What x is a rearrangement of."""
+    """The quantity that x is a rearrangement of."""
     while x.op in _REARRANGING and x.inputs:
         x = x.inputs[0]
     return x

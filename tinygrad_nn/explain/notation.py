@@ -24,7 +24,7 @@ _RELATIONS |= {"greater_equal": "≥", "bitwise_and": "∧", "bitwise_or": "∨"
 
 
 class Text:
-    """The layout of terms. The small methods at the top are all that other styles change."""
+    """Writes terms as Unicode text. Other styles override the small methods at the top."""
 
     def sign(self, symbol: str) -> str:
         return symbol
@@ -84,7 +84,7 @@ class Text:
         return self.above(self.held(self.write(term), ATOM), f"{exponent:g}"), RAISED
 
     def product(self, term: Product) -> Written:
-        """Scalars gather around the first array, as in 2(a − y)/n ⊙ a."""
+        """Write a product, with its scalars around the first array, as in 2(a − y)/n ⊙ a."""
         top, bottom = _as_fraction(abs(term.coefficient), any(p < 0 for _, p in term.factors))
         scalars, divisors, arrays, dividing = (
             [self.power(x, abs(p)) for x, p in term.factors if (bool(x.shape), p < 0) == kind]
@@ -173,7 +173,7 @@ class Text:
         return self.above(self.held(matrix, RAISED), "T"), RAISED
 
     def contraction(self, args: Sequence[Written], left: str, right: str, out: str) -> Written:
-        """In matrix notation where there is one, and otherwise with indices."""
+        """Write a contraction in matrix notation if there is one, and otherwise with indices."""
         summed = "".join(c for c in left if c not in out)
         for (a, p), (b, q) in (
             ((args[0], left), (args[1], right)),
@@ -212,7 +212,10 @@ class Text:
 
 
 def _goes_without_saying(reshape: Call) -> bool:
-    """Whether it adds or drops only leading ones, or puts back the axes that a reduction took."""
+    """Whether a reshape need not be shown.
+
+    That is so if it adds or drops only leading ones, or puts back the axes that a reduction took.
+    """
     (inner,) = reshape.args
     shorter, longer = sorted([reshape.shape, inner.shape], key=len)
     reduced = isinstance(inner, Call) and inner.name in _REDUCTIONS and shorter == inner.shape
@@ -243,6 +246,8 @@ _ASCII = {
 
 
 class Ascii(Text):
+    """Writes terms in plain ASCII."""
+
     def sign(self, symbol: str) -> str:
         return _ASCII.get(symbol, symbol)
 
@@ -289,6 +294,8 @@ _LETTERS |= {c: "\\" + c for c in "#$%&_{}"} | {"<": "<", ">": ">"}
 
 
 class Latex(Text):
+    """Writes terms as LaTeX."""
+
     def sign(self, symbol: str) -> str:
         return _LATEX.get(symbol, symbol)
 

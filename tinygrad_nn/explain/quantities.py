@@ -1,4 +1,4 @@
-"""The recorded graph as a list of quantities: leaves, constants and results."""
+"""The computation graph as a list of quantities: leaves, constants and results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from ..autograd.tensor import Tensor
 
 
 class Name(NamedTuple):
-    """A letter of ours with a layer's number above or a count below, or else a user's text."""
+    """What an equation calls a quantity: a letter, with a layer's number or a count, or any text."""
 
     text: str
     layer: int = 0
@@ -21,6 +21,8 @@ class Name(NamedTuple):
 
 @dataclass(eq=False)
 class Quantity:
+    """One value in the graph, with those that it was made from and those made from it."""
+
     node: Node | None  # None for a constant
     shape: Shape
     dtype: Any
@@ -52,13 +54,14 @@ def _quantity(node: Node | None, value: Array) -> Quantity:
 
 
 def root_of_graph(loss: Tensor, action: str) -> Node:
+    """The node of the tensor that `action`, such as `explain`, was given."""
     if not isinstance(loss, Tensor):
         raise TypeError(f"{action} takes a Tensor, such as a loss, not a {type(loss).__name__}")
     return loss._node_for(action)
 
 
 def quantities(loss: Tensor, nodes: Sequence[Node]) -> list[Quantity]:
-    """All that these nodes (oldest first) read and make. Inputs come before their users."""
+    """The quantities that these nodes (oldest first) read and make, inputs before their users."""
     found: dict[Any, Quantity] = {}
     for node in nodes:
         if node.op and not node.parents:

@@ -13,6 +13,8 @@ from .quantities import Name
 
 @dataclass(frozen=True)
 class Symbol:
+    """An array that is known by its name."""
+
     name: Name
     shape: Shape
 
@@ -31,6 +33,8 @@ class Product:
 
 @dataclass(frozen=True)
 class Sum:
+    """A sum of terms, element by element."""
+
     terms: tuple["Term", ...]
 
     @property
@@ -40,7 +44,7 @@ class Sum:
 
 @dataclass(frozen=True)
 class Call:
-    """Any other function."""
+    """A function of terms that is neither a sum nor a product, such as tanh."""
 
     name: str
     args: tuple["Term", ...]
@@ -55,6 +59,7 @@ ZERO, ONE = Product(0), Product(1)
 
 
 def as_product(term: Term) -> Product:
+    """A term as a Product, of one factor if it is not one already."""
     return term if isinstance(term, Product) else Product(1, ((term, 1),))
 
 
@@ -127,13 +132,14 @@ def _flattened(terms: Iterable[Term]) -> Iterable[Term]:
 
 
 def stretched(term: Term, shape: Shape) -> Term:
-    """The term at a full shape. Elementwise operations leave broadcasting unsaid; others cannot."""
+    """The term broadcast to `shape`, for operations that do not broadcast by themselves."""
     if term.shape == shape:
         return term
     return times(term, Call("ones", (), shape, lambda: np.ones(shape)))
 
 
 def evaluate(term: Term, values: Mapping[Name, Array]) -> Array:
+    """The array that a term stands for, given the values of its symbols."""
     if isinstance(term, Symbol):
         return values[term.name]
     if isinstance(term, Sum):
@@ -145,6 +151,7 @@ def evaluate(term: Term, values: Mapping[Name, Array]) -> Array:
 
 
 def symbols_in(term: Term) -> set[Name]:
+    """The names that a term uses."""
     if isinstance(term, Symbol):
         return {term.name}
     if isinstance(term, Product):

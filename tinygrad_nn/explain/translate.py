@@ -40,6 +40,8 @@ _ARITHMETIC: dict[Any, Callable[..., Term]] = {
 
 
 class Translator:
+    """Finds the term for each traced array, and makes traced arrays that stand for terms."""
+
     def __init__(self) -> None:
         self.trace = Trace(for_reading=True)
         self.terms: dict[int, Term] = {}
@@ -152,7 +154,7 @@ class Translator:
         return Call(function.__name__, tuple(args), shape, apply)
 
     def _linear(self, node: Traced) -> Term:
-        """Scalars move out of these functions."""
+        """The term for a linear function, with its argument's scalars moved in front."""
         (x,) = node.inputs
         if node.function in (np.reshape, np.transpose) and not self.term(x).shape:
             return self.term(x)

@@ -7,7 +7,7 @@ from .module import Module
 
 
 def _entries(container: Module) -> dict[str, Module]:
-    """Unlike `named_children`, this lists a module as often as it was added."""
+    """A container's modules by name. Unlike `named_children`, it keeps those added twice."""
     return {name: x for name, x in vars(container).items() if isinstance(x, Module)}
 
 
@@ -18,6 +18,7 @@ class ModuleList(Module):
         self.extend(modules or ())
 
     def add_module(self, name: str, module: Any) -> None:
+        """Add a module under a name of your choice."""
         if not isinstance(module, Module):
             raise TypeError(
                 f"{type(self).__name__} holds modules, such as nn.ReLU(), not {module!r}"
@@ -25,11 +26,13 @@ class ModuleList(Module):
         super().add_module(name, module)
 
     def append(self, module: Module) -> Self:
+        """Add a module at the end."""
         number = max([len(self), *(int(name) + 1 for name in _entries(self) if name.isdigit())])
         self.add_module(str(number), module)
         return self
 
     def extend(self, modules: Iterable[Module]) -> Self:
+        """Add several modules at the end."""
         for module in modules:
             self.append(module)
         return self
@@ -63,12 +66,15 @@ class ModuleDict(Module):
         self.add_module(name, module)
 
     def items(self) -> list[tuple[str, Module]]:
+        """The (name, module) pairs, in order."""
         return list(_entries(self).items())
 
     def keys(self) -> list[str]:
+        """The names, in order."""
         return list(_entries(self))
 
     def values(self) -> list[Module]:
+        """The modules, in order."""
         return list(_entries(self).values())
 
     def __iter__(self) -> Iterator[str]:

@@ -12,24 +12,29 @@ _GAINS |= dict.fromkeys(["linear", "conv1d", "conv2d", "sigmoid"], 1.0)
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:
+    """Fill with one value."""
     tensor.data.fill_(val)
     return tensor
 
 
 def zeros_(tensor: Tensor) -> Tensor:
+    """Fill with 0."""
     return constant_(tensor, 0)
 
 
 def ones_(tensor: Tensor) -> Tensor:
+    """Fill with 1."""
     return constant_(tensor, 1)
 
 
 def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
+    """Fill with numbers that are uniform on [a, b)."""
     tensor.data.uniform_(a, b)
     return tensor
 
 
 def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
+    """Fill with numbers from a normal distribution."""
     tensor.data.normal_(mean, std)
     return tensor
 
@@ -74,22 +79,24 @@ def _uniform_with_std(tensor: Tensor, std: float) -> Tensor:
 
 
 def xavier_uniform_(tensor: Tensor, gain: float = 1.0) -> Tensor:
-    """Variance 2 / (fan-in + fan-out) (Glorot and Bengio, 2010)."""
+    """Fill uniformly, with variance 2 gain² / (fan-in + fan-out) (Glorot and Bengio, 2010)."""
     return _uniform_with_std(tensor, _xavier_std(tensor, gain))
 
 
 def xavier_normal_(tensor: Tensor, gain: float = 1.0) -> Tensor:
+    """Fill normally, with variance 2 gain² / (fan-in + fan-out) (Glorot and Bengio, 2010)."""
     return normal_(tensor, 0, _xavier_std(tensor, gain))
 
 
 def kaiming_uniform_(
     tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
 ) -> Tensor:
-    """Variance gain² / fan (He et al., 2015)."""
+    """Fill uniformly, with variance gain² / fan (He et al., 2015)."""
     return _uniform_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity))
 
 
 def kaiming_normal_(
     tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu"
 ) -> Tensor:
+    """Fill normally, with variance gain² / fan (He et al., 2015)."""
     return normal_(tensor, 0, _kaiming_std(tensor, a, mode, nonlinearity))

@@ -13,12 +13,12 @@ from .module import Module, Parameter
 def uniform_parameter(
     shape: tuple[int, ...], fan_in: int, device: Any = None, dtype: Any = None
 ) -> Parameter:
-    """PyTorch's default: uniform within ±1 / √fan_in."""
+    """A Parameter with PyTorch's default start: uniform within ±1 / √fan_in."""
     return Parameter((rand(shape, device=device, dtype=dtype) * 2 - 1) / math.sqrt(max(fan_in, 1)))
 
 
 class _Affine(Module):
-    """Has weights whose first axis is the outputs, and a bias for each output."""
+    """The base of Linear and Conv2d: weights whose first axis is the outputs, and their biases."""
 
     def __init__(self, shape: tuple[int, ...], bias: bool, device: Any, dtype: Any) -> None:
         fan_in = math.prod(shape[1:])
@@ -26,6 +26,7 @@ class _Affine(Module):
         self.bias = uniform_parameter(shape[:1], fan_in, device, dtype) if bias else None
 
     def reset_parameters(self) -> None:
+        """Draw the weights and biases anew."""
         for p in self.parameters(recurse=False):
             fresh = uniform_parameter(p.shape, math.prod(self.weight.shape[1:]), dtype=p.dtype)
             p.data.copy_(fresh.data)

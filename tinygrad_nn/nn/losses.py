@@ -21,6 +21,8 @@ class _WeightedLoss(_Loss):
 
 @named_constructor
 class MSELoss(_Loss):
+    """The mean squared error, (input − target)²."""
+
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.mse_loss(input, target, reduction=self.reduction)
 
@@ -34,11 +36,15 @@ class QuadraticCost(Module):
 
 @named_constructor
 class L1Loss(_Loss):
+    """The mean absolute error, |input − target|."""
+
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
 class SmoothL1Loss(_Loss):
+    """An error that is squared within `beta` of the target, and absolute beyond."""
+
     def __init__(self, *, reduction: str = "mean", beta: float = 1.0) -> None:
         self.reduction, self.beta = reduction, beta
 

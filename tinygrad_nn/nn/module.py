@@ -27,6 +27,8 @@ class Parameter(Tensor):
 
 
 class IncompatibleKeys(NamedTuple):
+    """The keys that `load_state_dict` wanted and did not get, and those that it did not expect."""
+
     missing_keys: list[str]
     unexpected_keys: list[str]
 
@@ -103,9 +105,11 @@ class Module:
         setattr(self, name, None if tensor is None else tensor_from(tensor))
 
     def add_module(self, name: str, module: Any) -> None:
+        """Keep a module as the attribute `name`."""
         setattr(self, name, module)
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Keep a Parameter, or None, as the attribute `name`."""
         if not isinstance(param, Parameter | None):
             raise TypeError(f"{name} would not be trained: wrap it in nn.Parameter")
         setattr(self, name, param)
@@ -131,23 +135,29 @@ class Module:
         return ((name, x) for name, x in self._members() if name in self._buffers)
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
+        """The modules directly inside this one, with their names."""
         return _first_of_each((name, x) for name, x in self._members() if isinstance(x, Module))
 
     def named_modules(self) -> Iterator[tuple[str, "Module"]]:
+        """This module and all inside it, with their dotted names."""
         return _first_of_each((prefix[:-1], module) for prefix, module in self._tree())
 
     def named_parameters(self, recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
+        """Everything to train, with its dotted name."""
         tree = self._tree() if recurse else [("", self)]
         return _first_of_each((at + name, x) for at, m in tree for name, x in m._own_parameters())
 
     def named_buffers(self) -> Iterator[tuple[str, Tensor]]:
+        """The tensors that are kept but not trained, with their dotted names."""
         tree = self._tree()
         return _first_of_each((at + name, x) for at, m in tree for name, x in m._own_buffers())
 
     def children(self) -> Iterator["Module"]:
+        """The modules directly inside this one."""
         return (module for _, module in self.named_children())
 
     def modules(self) -> Iterator["Module"]:
+        """This module and all inside it."""
         return (module for _, module in self.named_modules())
 
     def parameters(self, recurse: bool = True) -> Iterator[Tensor]:
@@ -155,6 +165,7 @@ class Module:
         return (parameter for _, parameter in self.named_parameters(recurse))
 
     def buffers(self) -> Iterator[Tensor]:
+        """The tensors that are kept but not trained, such as running statistics."""
         return (buffer for _, buffer in self.named_buffers())
 
     def _saved(self) -> dict[str, Tensor]:
@@ -218,14 +229,17 @@ class Module:
         return self
 
     def eval(self) -> Self:
+        """Switch dropout and batch norm to evaluation."""
         return self.train(False)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad` of every parameter: False freezes them."""
         for parameter in self.parameters():
             parameter.requires_grad = requires_grad
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the gradient of every parameter, or fill it with zeros."""
         for parameter in self.parameters():
             parameter._clear_grad(set_to_none)
 
@@ -241,12 +255,15 @@ class Module:
         return self
 
     def cpu(self) -> Self:
+        """The module itself, since it is always on the CPU."""
         return self
 
     def float(self) -> Self:
+        """Convert the floating parameters and buffers to float32."""
         return self.to(float32)
 
     def double(self) -> Self:
+        """Convert the floating parameters and buffers to float64."""
         return self.to(float64)
 
     def extra_repr(self) -> str:

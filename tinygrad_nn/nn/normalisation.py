@@ -13,7 +13,10 @@ from .module import Module, Parameter
 
 
 class _BatchNorm(Module):
-    """With `momentum=None` the running statistics are the plain mean over all batches."""
+    """Normalises each channel over the batch, and keeps running statistics for evaluation.
+
+    With `momentum=None` those are the plain mean over all batches.
+    """
 
     ndims: tuple[int, ...]
     running_mean: Tensor | None

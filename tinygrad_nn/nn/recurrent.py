@@ -12,7 +12,10 @@ from .module import Module
 
 
 class _Recurrent(Module):
-    """Holds the weights, under PyTorch's names. A state is a list: [h], or for an LSTM [h, c]."""
+    """The base of the cells, which holds their weights under PyTorch's names.
+
+    Inside, a state is a list: [h], or for an LSTM [h, c].
+    """
 
     gates, states = 1, 1
 

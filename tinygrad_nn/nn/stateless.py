@@ -21,6 +21,8 @@ def settings(layer: type[M]) -> type[M]:
 
 
 class Identity(Module):
+    """Returns its input."""
+
     def forward(self, x: Any) -> Any:
         return x
 
@@ -51,17 +53,23 @@ class Unflatten(Module):
 
 
 class Sigmoid(Module):
+    """σ(x) = 1 / (1 + exp(−x))."""
+
     def forward(self, x: Tensor) -> Tensor:
         return F.sigmoid(x)
 
 
 class Tanh(Module):
+    """The hyperbolic tangent."""
+
     def forward(self, x: Tensor) -> Tensor:
         return F.tanh(x)
 
 
 @settings
 class ReLU(Module):
+    """max(x, 0)."""
+
     inplace: bool = False
 
     def forward(self, x: Tensor) -> Tensor:
@@ -70,6 +78,8 @@ class ReLU(Module):
 
 @settings
 class LeakyReLU(Module):
+    """x where it is positive, and negative_slope · x elsewhere."""
+
     negative_slope: float = 0.01
     inplace: bool = False
 
@@ -79,6 +89,8 @@ class LeakyReLU(Module):
 
 @settings
 class ELU(Module):
+    """x where it is positive, and α(exp(x) − 1) elsewhere."""
+
     alpha: float = 1.0
     inplace: bool = False
 
@@ -88,6 +100,8 @@ class ELU(Module):
 
 @settings
 class GELU(Module):
+    """x Φ(x), where Φ is the normal distribution function."""
+
     approximate: str = "none"
 
     def forward(self, x: Tensor) -> Tensor:
@@ -96,6 +110,8 @@ class GELU(Module):
 
 @settings
 class SiLU(Module):
+    """x σ(x)."""
+
     inplace: bool = False
 
     def forward(self, x: Tensor) -> Tensor:
@@ -104,6 +120,8 @@ class SiLU(Module):
 
 @settings
 class Softplus(Module):
+    """log(1 + exp(βx)) / β."""
+
     beta: float = 1.0
     threshold: float = 20.0
 
@@ -124,6 +142,8 @@ class Step(Module):
 
 @settings
 class Softmax(Module):
+    """exp(x), scaled to sum to 1 along `dim`."""
+
     dim: int
 
     def forward(self, x: Tensor) -> Tensor:
@@ -132,6 +152,8 @@ class Softmax(Module):
 
 @settings
 class LogSoftmax(Module):
+    """The logarithm of softmax, without overflow."""
+
     dim: int
 
     def forward(self, x: Tensor) -> Tensor:
@@ -140,6 +162,8 @@ class LogSoftmax(Module):
 
 @settings
 class Dropout(Module):
+    """In training, zeroes each element with probability p, and scales the rest by 1 / (1 − p)."""
+
     p: float = 0.5
     inplace: bool = False
 
@@ -152,12 +176,16 @@ class Dropout(Module):
 
 @named_constructor
 class Dropout2d(Dropout):
+    """Dropout of whole channels of images."""
+
     def forward(self, x: Tensor) -> Tensor:
         return F.dropout2d(x, self.p, self.training, self.inplace)
 
 
 @settings
 class MaxPool2d(Module):
+    """The largest value in each window of an image."""
+
     kernel_size: Pair
     stride: Pair | None = None
     padding: Pair = 0
@@ -172,6 +200,8 @@ class MaxPool2d(Module):
 
 @settings
 class AvgPool2d(Module):
+    """The mean of each window of an image."""
+
     kernel_size: Pair
     stride: Pair | None = None
     padding: Pair = 0
@@ -185,6 +215,8 @@ class AvgPool2d(Module):
 
 @settings
 class AdaptiveAvgPool2d(Module):
+    """The means of windows that are chosen to give images of `output_size`."""
+
     output_size: Any
 
     def forward(self, x: Tensor) -> Tensor:

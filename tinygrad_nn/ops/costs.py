@@ -1,4 +1,4 @@
-"""The sums behind the two commonest losses. As one node each, they cost far less to record."""
+"""The sums behind the two commonest losses. One node costs far less than several."""
 
 import numpy as np
 

@@ -180,11 +180,13 @@ minimum = _ufunc(
 
 @primitive(lambda g, out, x, low: keep(x >= low, g), lambda g, out, x, low: keep(x < low, g))
 def at_least(x: Array, low: Array) -> Array:
+    """The lower half of `clamp`."""
     return np.maximum(x, low)
 
 
 @primitive(lambda g, out, x, high: keep(x <= high, g), lambda g, out, x, high: keep(x > high, g))
 def at_most(x: Array, high: Array) -> Array:
+    """The upper half of `clamp`."""
     return np.minimum(x, high)
 
 

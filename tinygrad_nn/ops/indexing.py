@@ -139,7 +139,10 @@ def set_item(x: Tensor, key: Any, value: Any) -> None:
 
 
 def _without_copies(result: Tensor, before: Tensor) -> Tensor:
-    """The rules of a write need only shapes, so filling n rows need not keep n copies."""
+    """Drop the old and new arrays from a write's node, so that filling n rows keeps no n copies.
+
+    The rules of a write need only their shapes.
+    """
     if result._node and result.numel() > SMALL:
         hollow = np.broadcast_to(np.zeros((), result.dtype), result.shape)
         _, old, written = result._node.values

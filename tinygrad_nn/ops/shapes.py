@@ -109,7 +109,7 @@ def view(x: Tensor, *size: Any, shape: Any = ()) -> Tensor:
 
 
 def _reshaped(x: Tensor, shape: Shape, may_copy: bool) -> Tensor:
-    """As in PyTorch, a reshape is a copy if no strides can express it."""
+    """A view of x in another shape; or, as in PyTorch, a copy if no strides can express that."""
     if x._layout is None:
         return view_of(x, reshaped, shape=shape)
     try:

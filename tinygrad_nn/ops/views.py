@@ -28,7 +28,7 @@ class Origin:
         return storage.path_from(self.base._storage) if isinstance(storage, View) else []
 
     def follow(self, view: Tensor) -> None:
-        """A write has given the base a new node, so record the view of it again."""
+        """Give the view a new node, cut from the one that a write has given its base."""
         x, self.node = self.base, self.base._history
         if self.tracked and x.grad_fn and (path := self.path_to(view)):
             for cut in path:
@@ -84,10 +84,11 @@ def set_data(x: Tensor, new: Any) -> None:
 
 
 def check_writable(x: Tensor) -> None:
+    """Raise if writing into x would change a leaf that requires a gradient, in grad mode."""
     if mode.grad_enabled and (node := _base_of(x)._history) and node.op is None:
         raise RuntimeError(
-            "a leaf that requires a gradient cannot be changed in place while operations are "
-            "recorded: do it inside `with tn.no_grad():`"
+            "a leaf that requires a gradient cannot be changed in place in grad mode: "
+            "do it inside `with tn.no_grad():`"
         )
 
 

@@ -44,7 +44,10 @@ def _require_finite(loss: Array) -> None:
 
 
 class _Epochs:
-    """The step finds its own batch, so native code can repeat it without coming back to Python."""
+    """Trains for an epoch at a time.
+
+    Its step finds its own batch, so native code can repeat it without coming back to Python.
+    """
 
     def __init__(
         self,

@@ -129,7 +129,7 @@ class DataLoader:
 
 
 def _rows(x: Tensor, rows: Any) -> Tensor:
-    """`x[rows]`, by NumPy's quickest way where nothing is to be recorded."""
+    """`x[rows]`, by NumPy's quickest way if x needs no gradient."""
     if x._node is None and (array := mode.executor.read(x._storage.contents)).flags.c_contiguous:
         return wrap(array.take(rows, 0))
     return x[rows]

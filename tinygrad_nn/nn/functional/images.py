@@ -114,7 +114,7 @@ def _convolved(x: Array, weight: Array, window: Window, groups: int) -> Array:
 
 
 def _convolved_in_parts(x: Array, weight: Array, *, window: Window, groups: int) -> Array:
-    """NumPy copies every window. Where no gradient will need them, it takes a few at a time."""
+    """Convolve a few images at a time, to save memory where no gradient will need the windows."""
     parts = min(len(x), math.ceil(x.size * math.prod(window.size) / _MOST_UNFOLDED))
     if parts < 2 or not is_concrete(x):
         return _convolved(x, weight, window, groups)
