@@ -1,5 +1,6 @@
 """Checks derivative rules against finite differences."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -92,6 +93,7 @@ def _measured_jacobian(
 
 
 @enable_grad()
+@functools.wraps(gradcheck, assigned=(), updated=())  # it has the same signature
 def gradgradcheck(func: Callable[..., Any], inputs: Any, **tolerances: Any) -> bool:
     """`gradcheck` for second derivatives: checks the backward pass as a function of its own."""
     inputs = [inputs] if isinstance(inputs, Tensor) else list(inputs)

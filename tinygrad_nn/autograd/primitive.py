@@ -174,7 +174,12 @@ def has_nan(x: Array) -> bool:
 
 
 def primitive(
-    *rules: Rule | None, name: str | None = None, floating: bool = False, **traits: bool
+    *rules: Rule | None,
+    name: str | None = None,
+    floating: bool = False,
+    elementwise: bool = False,
+    heavy: bool = False,
+    checking: bool = False,
 ) -> Callable[[Callable[..., Array]], Primitive]:
     """Turn a NumPy function into a differentiable operation on Tensors.
 
@@ -186,8 +191,10 @@ def primitive(
     `(g, out, *arguments, **options)` that turns `g`, the gradient of the output, into that
     argument's; the engine undoes broadcasting. The rule is None for an argument such as a mask,
     which has no derivative and keeps its dtype. `floating` turns integer inputs into float32.
+    The other flags serve the package's own operations: see `Primitive`.
 
     Written with operators and `np.*` functions that change nothing in place, the same rules
     also give higher derivatives, compile, and appear in `explain`.
     """
-    return lambda forward: Primitive(forward, rules, name or forward.__name__, floating, **traits)
+    traits = floating, elementwise, heavy, checking
+    return lambda forward: Primitive(forward, rules, name or forward.__name__, *traits)

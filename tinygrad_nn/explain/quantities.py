@@ -11,7 +11,7 @@ from ..autograd.tensor import Tensor
 
 
 class Name(NamedTuple):
-    """What an equation calls a quantity: a letter, with a layer's number or a count, or any text."""
+    """A quantity's name in equations: a letter with a layer's number or a count, or any text."""
 
     text: str
     layer: int = 0
