@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..arrays import Array
 from ..autograd.executor import NUMPY, Executor, Value
 from ..autograd.modes import users_line
@@ -24,11 +26,17 @@ class Recording(Executor):
         self.inputs: list[Array] = []
         self.results: list[Array] = []
         self.slots: dict[int, int] = {}
+        self.copies: list[tuple[Array, Array]] = []  # of arrays that NumPy code may change
         self.obstacle = ""  # why the entries are not all that the call did
 
     def stop(self, obstacle: str) -> None:
         self.obstacle = self.obstacle or obstacle
-        self.inputs, self.results = [], []
+        self.inputs, self.results, self.copies = [], [], []
+
+    def close(self) -> None:
+        """A replay reads a borrowed array once, so the call must have seen it in one state."""
+        if any(array.tobytes() != copy.tobytes() for array, copy in self.copies):
+            self.stop("it changes a NumPy array that a tensor shares")
 
     def slot_of(self, array: Array) -> int:
         """The slot of a result or of an input. An array that is not yet known becomes an input."""
@@ -62,6 +70,8 @@ class Recording(Executor):
         if not self.obstacle:
             kinds = [(x.shape, x.dtype, x.size) for x in results]
             self.entries.append(Entry(function, tuple(map(self.slot_of, arrays)), options, kinds))
+            if function is np.copy:
+                self.copies.append((arrays[0], result))
             for x in results:
                 self.slots.setdefault(id(x), len(self.results))
                 self.results.append(x)

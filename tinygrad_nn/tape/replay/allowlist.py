@@ -22,7 +22,7 @@ _OUR_ROOMS = {
 }  # fmt: skip
 _MODULES = {
     "_functools", "_operator", "abc", "collections", "contextlib", "functools", "itertools", "math",
-    "collections.abc", "numbers", "operator", "typing",
+    "collections.abc", "enum", "numbers", "operator", "typing",
 }  # fmt: skip
 _BUILTINS = """
     abs all any bool callable dict divmod enumerate filter float frozenset getattr hasattr int
@@ -46,7 +46,7 @@ _TRUSTED_IDS = set(map(id, _TRUSTED))
 
 # Classes that hold their items and attributes in plain sight, and read none themselves.
 PLAIN = {object, int, float, str, dict, list, tuple, set, frozenset, types.SimpleNamespace, abc.ABC}
-PLAIN |= {collections.deque, collections.OrderedDict, collections.defaultdict, typing.Generic}  # type: ignore[arg-type]
+PLAIN |= {collections.deque, collections.OrderedDict, collections.defaultdict, typing.Generic}
 PLAIN |= {*enum.IntEnum.__mro__, enum.StrEnum, *argparse.Namespace.__mro__}
 _VALUES = {type(None), bool, int, float, complex, str, bytes, range, types.CodeType}
 _VALUES |= {types.EllipsisType, types.NotImplementedType}

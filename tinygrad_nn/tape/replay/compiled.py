@@ -56,7 +56,8 @@ class Compiled:
 
     def __reduce__(self) -> Any:
         """Where this has taken its function's name, it is pickled by that name."""
-        name, found = vars(self).get("__qualname__", ""), sys.modules.get(self.__module__)
+        name = vars(self).get("__qualname__", "")
+        found: object = sys.modules.get(self.__module__)
         for part in name.split("."):
             found = getattr(found, part, None)
         return name if found is self else (compile, (self.function,))
@@ -102,9 +103,8 @@ class _Caller:
                 return outcome  # type: ignore[no-any-return]
         self.stats.traces += 1
         self.wait -= 1
-        return 1, self._on_tape(tape, args, kwargs) if self.wait >= 0 else self._recorded(
-            tape, args, kwargs
-        )
+        run = self._on_tape if self.wait >= 0 else self._recorded
+        return 1, run(tape, args, kwargs)
 
     def _on_tape(self, tape: Tape, args: Any, kwargs: Any) -> Any:
         """Run the body like any other code, except that its first sequence is compiled at once."""
@@ -113,6 +113,8 @@ class _Caller:
             tape.finish()
             tape.at_once = self.stats.compilations = 1
         result = self.function(*args, **kwargs)
+        if first and not tape.results:  # the next sequence is none of this function's
+            tape.at_once = 0
         self.stats.compilations += max(tape.trie.plans - plans - first, 0)
         return result
 
@@ -124,11 +126,13 @@ class _Caller:
         try:
             replay = Replay(Walk(self.function, args, kwargs))
         except Refused as refusal:
-            replay = self._refused(refusal)
-        if replay is None:
+            self._refused(refusal)
+            replay = None
+        if replay is None:  # outside the handler, so that the body's errors show no Refused
             return self._on_tape(tape, args, kwargs)
         recording = _CallRecording()
         result = executed_by(recording)(self.function)(*args, **kwargs)
+        recording.close()
         try:
             replay.follow(recording, result, args, kwargs)
             if self._is_worth_compiling(recording):
@@ -148,7 +152,7 @@ class _Caller:
         del self.sequences[:-MOST_REPLAYS]
         return worth
 
-    def _refused(self, refusal: Refused) -> Any:
+    def _refused(self, refusal: Refused) -> None:
         self.stats.reason = str(refusal)
         self._charge(_REFUSAL - 1)
 
@@ -156,9 +160,8 @@ class _Caller:
         """Once the free ones are used up, recordings come in pairs, ever further apart."""
         self.debt += recordings
         excess = round(self.debt) - _FREE_RECORDINGS
-        self.wait = (
-            _FIRST_WAIT << excess // 2 if excess >= 0 and (excess % 2 == 0 or recordings > 1) else 0
-        )
+        pair_is_over = excess % 2 == 0 or recordings > 1
+        self.wait = _FIRST_WAIT << excess // 2 if excess >= 0 and pair_is_over else 0
 
 
 def compile(function: Callable[..., Any]) -> Any:

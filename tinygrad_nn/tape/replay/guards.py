@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import operator
 import re
 import types
 from collections.abc import Callable, Iterable
@@ -23,7 +24,7 @@ class Guards:
     """Conditions on `args`, `kwargs` and known objects, each with the user's name for its value."""
 
     def __init__(self) -> None:
-        self.scope: dict[str, Any] = {"mode": mode, "same": _same}
+        self.scope: dict[str, Any] = {"mode": mode, "same": _same, "is_": operator.is_}
         self.labels = {f"mode.grad_enabled is {mode.grad_enabled}": "the gradient mode"}
 
     def name(self, value: Any) -> str:

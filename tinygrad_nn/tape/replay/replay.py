@@ -55,6 +55,11 @@ class Replay:
         self.captured = [_held(root, self.name(root)) for root in roots.values()]
         self.passed = [_held(x.tensor._storage, f"{x.source}._storage") for x in found if x.passed]
         self.before = [(x, x.tensor._grad, x.tensor._history) for x in found]
+        self.identities = [  # conditions that the body has put nothing in an argument's place
+            (f"id({source}) == {id(value)}", x.label)
+            for x in found
+            for source, value in [(x.source, x.tensor), (f"{x.source}._storage", x.tensor._storage)]
+        ]
         grads = [(x, grad) for x, grad, _ in self.before if grad is not None]
         self.grads = [_held(grad._storage, self.name(grad._storage)) for _, grad in grads]
         self.made: dict[int, tuple[Tensor, str]] = {}  # new tensors, and their variables
@@ -63,8 +68,7 @@ class Replay:
         """Raise Refused unless native code can do all that the call did."""
         if recording.obstacle:
             raise Refused(recording.obstacle)
-        kept = [(f"id({x.source}) == {id(x.tensor)}", x.label) for x in self.walk.tensors.values()]
-        if changed := self.guards.first_change(args, kwargs, kept):
+        if changed := self.guards.first_change(args, kwargs, self.identities):
             raise Refused(f"it changes {changed}")
         operands = sum(len(entry.arguments) for entry in recording.entries)
         if len(self.guards.labels) > _FREE_GUARDS + _GUARDS_PER_OPERAND * operands:
@@ -188,12 +192,12 @@ class Replay:
         inputs = f"*map({name(np.ascontiguousarray)}, [{', '.join(arrays)}])"
         yield f"done = {name(plan.program.run)}([{', '.join([inputs, *variables])}], repeats, [])"
         yield "if not done: return None"  # a check has failed: the body will raise its error
-        for x, variable in self.made.values():
-            history = name(REPLAYED if x.grad_fn else None)
+        for new, variable in self.made.values():
+            history = name(REPLAYED if new.grad_fn else None)
             yield f"{variable} = {name(wrap)}({variable}, {history})"
-            if x._layout is not None:
-                yield f"{variable}._layout = {name(x._layout)}"
-            if x.requires_grad and x.is_leaf:
+            if new._layout is not None:
+                yield f"{variable}._layout = {name(new._layout)}"
+            if new.requires_grad and new.is_leaf:
                 yield f"{variable}.requires_grad = True"
         yield from self.effects
         yield f"return done, {self.result}"

@@ -3,6 +3,7 @@
 import builtins
 import collections
 import functools
+import operator
 import types
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -21,24 +22,17 @@ from .guards import Guards, Refused, names_in
 
 MOST_GUARDS = 10_000
 _LARGEST_COMPARED = 1 << 16  # bytes of a captured ndarray, which are compared at each call
-_CALLED_BY_US = {"forward", "backward", "update", "initial_state", "step", "zero_grad"}
-_REFLECTION = {
-    "__dict__",
-    "__getattribute__",
-    "attrgetter",
-    "getattr",
-    "methodcaller",
-    "setattr",
-    "vars",
-}
+# Attributes that libraries look up on a user's objects. Their own code is not read for names.
+_USED_BY_LIBRARIES = {"forward", "backward", "update", "initial_state", "step", "zero_grad"}
+_USED_BY_LIBRARIES |= {"_member_map_", "_value_"}  # by Enum
+# With these, code can look up an attribute without naming it.
+_REFLECTION = {"__dict__", "__getattribute__"}
 _CONSTRUCTORS = {"__init__", "__new__", "__post_init__"}
-_NEVER_CALLED = {"__annotate__", "__annotate_func__", "__repr__", "__replace__"}
-_FIELDS: Any = (
-    types.MemberDescriptorType,
-    types.GetSetDescriptorType,
-    type(collections.namedtuple("_", "a").a),
-)  # type: ignore[attr-defined]
-Wanted = Callable[[str], bool]
+_IRRELEVANT = {"__annotate__", "__annotate_func__", "__hash__", "__repr__", "__replace__"}
+_ROUTINES: Any = types.BuiltinFunctionType, np.ufunc, type(np.sum)
+_TUPLE_FIELD = type(vars(collections.namedtuple("Pair", "first second"))["first"])
+_FIELDS: Any = types.MemberDescriptorType, types.GetSetDescriptorType, _TUPLE_FIELD
+Wanted = Callable[[str], bool]  # whether the attribute of that name needs a guard
 
 
 class Found(NamedTuple):
@@ -58,9 +52,9 @@ class Walk:
         self.name, self.add = self.guards.name, self.guards.add
         self.tensors: dict[int, Found] = {}
         self.settings: list[Storage] = []  # the numbers of optimisers, which are free to change
-        self.seen: dict[Any, Any] = {}
-        self._names: set[str] = set()
-        self._namespaces: list[tuple[Any, str, Wanted, set[str]]] = []
+        self.seen: dict[Any, Any] = {}  # holding the objects keeps their ids unique
+        self._names: set[str] = set()  # the attributes that reachable code names
+        self._namespaces: list[tuple[Any, str, Wanted, set[str]]] = []  # with the names guarded
         self._queue = collections.deque([(function, "the function"), (default_generator, "random")])
         self._items(args, "args", "args", passed=True)
         self._items(kwargs, "kwargs", "kwargs", passed=True)
@@ -68,15 +62,20 @@ class Walk:
         for optimizer in [x for x in self.seen.values() if isinstance(x, Optimizer)]:
             self._groups(optimizer)
         self._finish()
+        for names, label, _, done in self._namespaces:
+            if type(names) is dict and len(done) < len(names):  # a new name would come last
+                last = f"next(reversed({self.name(names)})) == {next(reversed(names))!r}"
+                self.add(f"the attributes of {label}", last)
         self._namespaces.clear()
 
     def _finish(self) -> None:
+        """Visit the queued objects, and the attributes that their code names, until none is new."""
         while self._queue:
             while self._queue:
                 self._object(*self._queue.popleft())
                 if len(self.guards.labels) > MOST_GUARDS:
                     raise Refused(f"it reaches more than {MOST_GUARDS:,} values")
-            for names, label, wanted, done in list(self._namespaces):  # new code names more
+            for names, label, wanted, done in list(self._namespaces):
                 for name in [name for name in names if name not in done and wanted(name)]:
                     done.add(name)
                     self._place(names[name], f"{self.name(names)}[{name!r}]", f"{label}.{name}")
@@ -104,7 +103,12 @@ class Walk:
             raise Refused(f"it reaches {label}, with {len(container):,} items")
         self.seen[id(container), "items"] = container
         if isinstance(container, dict) and container:
-            self.add(f"the keys of {label}", f"[*{source}] == {self.name([*container])}")
+            keys = self.name([*container])
+            if {*map(type, container)} == {str}:
+                self.add(f"the keys of {label}", f"[*{source}] == {keys}")
+            else:  # 1 equals 1.0, and a tensor may equal another
+                alike = f"len({source}) == {len(container)}", f"all(map(is_, {source}, {keys}))"
+                self.add(f"the keys of {label}", *alike)
             self._queue += [(key, f"a key of {label}") for key in container]
         else:
             self.add(f"the length of {label}", f"len({source}) == {len(container)}")
@@ -123,7 +127,7 @@ class Walk:
     def _is_named(self, name: str) -> bool:
         """Whether reachable code may look up this attribute."""
         reflective = not (name.startswith("__") or self._names.isdisjoint(_REFLECTION))
-        return reflective or name in self._names or name in _CALLED_BY_US
+        return reflective or name in self._names or name in _USED_BY_LIBRARIES
 
     def _namespace(self, names: Any, label: str, wanted: Wanted) -> None:
         self.add(f"the attributes of {label}", f"len({self.name(names)}) == {len(names)}")
@@ -135,6 +139,7 @@ class Walk:
         if allowlist.is_value(value) or id(value) in self.seen:
             return
         self.seen[id(value)] = value
+        self._names |= _implied_names(value)
         if isinstance(value, Tensor):
             self._tensor(value, self.name(value), label, passed=False)
         elif isinstance(value, types.FunctionType):
@@ -203,7 +208,7 @@ class Walk:
         if allowlist.is_library(function):
             return
         names, scope = names_in(function.__code__), function.__globals__
-        self._names |= names.attributes | _REFLECTION.intersection(names.globals)
+        self._names |= names.attributes
         for field in ("__code__", "__defaults__", "__kwdefaults__"):
             self._field(function, field, f"the definition of {function.__name__}")
         self._namespace(vars(function), label, self._is_named)
@@ -215,17 +220,20 @@ class Walk:
                 self._place(vars(builtins).get(name), f"{self.name(builtins)}.{name}", name)
 
     def _class(self, kind: type, instantiated: bool) -> None:
+        """Guard the members that code names, and those that Python or this package may call."""
         ours = {name for base in kind.__mro__ if allowlist.is_ours(base) for name in vars(base)}
 
         def wanted(base: type, name: str) -> bool:
             member, special = vars(base)[name], name.startswith("__")
-            function = isinstance(member, types.FunctionType)
-            if name in _NEVER_CALLED or (name in _CONSTRUCTORS and not instantiated):
+            constructs = instantiated or "__class__" in self._names
+            if name in _IRRELEVANT or (name in _CONSTRUCTORS and not constructs):
                 return False
             if allowlist.is_ours(base):  # only in case the user replaces it
-                replaced = function and not allowlist.is_library(member) and not special
-                return replaced or name in self._names or name in _CALLED_BY_US
-            return (function if special else name in ours) or self._is_named(name)
+                replaced = type(member) is types.FunctionType and not allowlist.is_library(member)
+                named = name in self._names or name in _USED_BY_LIBRARIES
+                return (replaced and not special) or named
+            called_unnamed = callable(member) or isinstance(member, classmethod | property)
+            return (called_unnamed if special else name in ours) or self._is_named(name)
 
         for base in (*kind.__mro__, *type(kind).__mro__):
             readable = allowlist.is_ours(base) or not allowlist.is_library(base)
@@ -261,7 +269,7 @@ class Walk:
         if isinstance(value, Optimizer):
             return lambda name: name not in ("param_groups", "defaults", "_settings")
         if libraries != {Module}:
-            return lambda name: bool(libraries) or self._is_named(name) or name == "_value_"
+            return lambda name: bool(libraries) or self._is_named(name)
         # Module looks only for layers and tensors, so a counter may change, but not become one.
         numbers = {name for name, x in vars(value).items() if type(x) in (int, float, str)}
         for name in numbers:
@@ -272,7 +280,7 @@ class Walk:
     def _groups(self, optimizer: Optimizer) -> None:
         """Settings may change between replays, if nothing but the optimiser's step reads them."""
         source, groups = self.name(optimizer), optimizer.param_groups
-        asked = any(map(self._is_named, {*dir(optimizer)} - _CALLED_BY_US))
+        asked = any(map(self._is_named, {*dir(optimizer)} - _USED_BY_LIBRARIES))
         scheduled = any(isinstance(x, LRScheduler) for x in self.seen.values())
         reached = any((id(x), "items") in self.seen for x in (groups, *groups))
         if asked or scheduled or reached:
@@ -287,7 +295,12 @@ class Walk:
             self.settings.append(settings.numbers)
 
 
-_ROUTINES: Any = types.BuiltinFunctionType, np.ufunc, type(np.sum)
+def _implied_names(value: Any) -> set[str]:
+    """The special attributes that code can get at through this object, under whatever name."""
+    if value is type or type(value) is classmethod:
+        return {"__class__"}
+    tools = getattr, setattr, vars, operator.attrgetter, operator.methodcaller
+    return {"__dict__"} if any(value is tool for tool in tools) else set()
 
 
 def _parts_of(value: Any) -> Iterable[Any] | None:
@@ -297,6 +310,8 @@ def _parts_of(value: Any) -> Iterable[Any] | None:
             return value.__func__, value.__self__
         case types.BuiltinMethodType() if not isinstance(value.__self__, types.ModuleType | None):
             return [value.__self__]
+        case types.WrapperDescriptorType() | types.MethodDescriptorType():
+            return [] if value.__objclass__ in allowlist.PLAIN else None
         case functools.partial():
             return value.func, value.args, value.keywords
         case property():
