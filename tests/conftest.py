@@ -1,12 +1,13 @@
-import importlib.util
 import os
+import types
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import tinygrad_nn as tn
-from tinygrad_nn.tape import tape
+from tests.helpers import NATIVE
+from tinygrad_nn.tape import plan, tape, trie
 
 os.environ["MPLBACKEND"] = "Agg"
 quick = settings(
@@ -22,7 +23,6 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-NATIVE = importlib.util.find_spec("llvmlite") is not None
 collect_ignore = [] if NATIVE else ["compiler"]
 
 
@@ -43,6 +43,35 @@ def execution():
     before = tape.execution
     yield tn.set_execution
     tn.set_execution(before)
+
+
+@pytest.fixture
+def native(monkeypatch, execution):
+    """Counts the `programs` that are asked for and the `runs` of native code, under "auto"."""
+    pytest.importorskip("llvmlite")
+    from tinygrad_nn.compiler.native.program import Program
+
+    counts = types.SimpleNamespace(programs=0, runs=0)
+
+    def counted(function, name):
+        def call(*args):
+            vars(counts)[name] += 1
+            return function(*args)
+
+        return call
+
+    execution("auto")
+    monkeypatch.setattr(plan, "_program_for", counted(plan._program_for, "programs"))
+    monkeypatch.setattr(Program, "run", counted(Program.run, "runs"))
+    return counts
+
+
+@pytest.fixture
+def impatient(monkeypatch, native):
+    """Under "auto", a sequence is compiled when it comes the second time."""
+    monkeypatch.setattr(trie, "_COMPILING_PER_PROGRAM", 0)
+    monkeypatch.setattr(trie, "_COMPILING_PER_OPERAND", 0)
+    return native
 
 
 @pytest.fixture

@@ -1,9 +1,45 @@
+import importlib.util
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import tinygrad_nn as tn
+from tinygrad_nn.arrays import gather
+from tinygrad_nn.autograd.modes import executed_by
+from tinygrad_nn.ops.shapes import broadcast, reshaped, transposed
+from tinygrad_nn.tape import tape
 
-both_ways = pytest.mark.parametrize("prepare", [lambda f: f, tn.compile], ids=["eager", "compiled"])
+NATIVE = importlib.util.find_spec("llvmlite") is not None
+needs_native = pytest.mark.skipif(not NATIVE, reason="llvmlite is not installed")
+
+
+class _GreedyTape(tape.Tape):
+    """Takes all arithmetic, where the ordinary tape waits for a layer or a node."""
+
+    on_borrowed_arrays = np.copy, gather, reshaped.forward, transposed.forward, broadcast.forward
+
+    def run(self, function, values, options, heavy=False, tracked=False):
+        self.opening = None
+        heavy = heavy or (bool(values) and function not in self.on_borrowed_arrays)
+        return super().run(function, values, options, heavy, tracked)
+
+
+def taped(function):
+    """The function on a tape of its own, whose sequences are compiled at first sight."""
+    own = _GreedyTape()
+
+    def call(*args, **kwargs):
+        with mock.patch.object(tape, "execution", "native"), executed_by(own):
+            result = function(*args, **kwargs)
+            own.finish()  # native code computes only what is still pending, and still alive
+        return result
+
+    return call
+
+
+WAYS = {"eager": lambda f: f, "taped": taped, "compiled": tn.compile}
+both_ways = pytest.mark.parametrize("prepare", WAYS.values(), ids=WAYS)
 
 
 def numbers(x):

@@ -1,4 +1,4 @@
-"""Awkward points and extreme values, in eager and compiled code."""
+"""Awkward points and extreme values, in each way of running."""
 
 import math
 
@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import tinygrad_nn as tn
-from tests.helpers import assert_close, both_ways, leaf
+from tests.helpers import WAYS, assert_close, both_ways, leaf
 from tinygrad_nn.nn import functional as F
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.fixture(params=["eager", "compiled"])
+@pytest.fixture(params=WAYS)
 def run(request):
     """The value of a function at some numbers, and the gradient of its sum."""
 
@@ -21,7 +21,7 @@ def run(request):
             y = function(x)
             return y, *tn.autograd.grad(y.sum(), x)
 
-        return (tn.compile(both) if request.param == "compiled" else both)(leaf(values))
+        return WAYS[request.param](both)(leaf(values))
 
     return value_and_gradient
 

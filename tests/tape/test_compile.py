@@ -1,71 +1,21 @@
-"""`compile` gives what eager gives, whatever changes between the calls."""
+"""`compile` gives what eager code gives, whatever happens to the model between the calls."""
 
-import collections
 import copy
-import dataclasses
-import enum
-import functools
-import math
-import random
-import types
+import pickle
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import tinygrad_nn as tn
-from tests.helpers import assert_close, assert_same, leaf, numbers, step_of
+from tests.helpers import assert_close, leaf, needs_native, step_of
+from tests.tape.scenarios import Run, changing, scenario
 from tinygrad_nn import nn, optim
 from tinygrad_nn.nn import functional as F
 from tinygrad_nn.tape.replay import compiled
 from tinygrad_nn.tree import leaves
-
-SCALE = 1.0
-Pair = collections.namedtuple("Pair", "first second")
-
-
-class Run:
-    """A small training set-up, made twice so that compiled can be compared with eager."""
-
-    def __init__(self, prepare):
-        self.prepare = prepare
-        self.model = nn.Sequential(
-            nn.Linear(4, 6), nn.BatchNorm1d(6), nn.Dropout(0.2), nn.Linear(6, 3)
-        )
-        self.optimizer = optim.SGD(self.model.parameters(), 0.05, momentum=0.9, weight_decay=0.01)
-        self.step = prepare(step_of(self.model, nn.CrossEntropyLoss(), self.optimizer))
-
-    def batch(self, size=8):
-        return tn.randn(size, 4), tn.randint(3, (size,))
-
-    def steps(self, count=3, size=8):
-        return [self.step(*self.batch(size)) for _ in range(count)]
-
-
-def scenario(generator):
-    """A test from a generator of results, which runs once eagerly and once compiled."""
-
-    def test():
-        outcomes = []
-        for prepare in (lambda f: f, tn.compile):
-            tn.manual_seed(0), np.random.seed(0), random.seed(0)
-            run = Run(prepare)
-            outcomes.append(leaves([list(generator(run)), run.model.state_dict(), tn.rand(1)]))
-        for eager, native in zip(*outcomes, strict=True):
-            assert numbers(native).dtype == numbers(eager).dtype
-            assert_close(native, eager, 2e-5)
-
-    return test
-
-
-def changing(function, *changes, replayed=True):
-    """Results of `function` before and after each change."""
-    x, stats = tn.arange(3.0), getattr(function, "stats", None)
-    for change in (lambda: None, *changes):
-        change()
-        yield [function(x) for _ in range(2)]
-        traces = stats and stats.traces
-        yield function(x)
-        assert not stats or (stats.traces == traces) == replayed, stats
 
 
 @scenario
@@ -82,160 +32,6 @@ def test_hyper_parameters(run):
     for p in (0.5, 0.7, 0.0, 0.1):
         run.model[2].p = p
         yield run.steps(2)
-
-
-@scenario
-def test_scalar_arguments(run):
-    def function(x, scale, *, power=1):
-        assert isinstance(scale, float | int)
-        return (
-            x**power * scale
-            if scale > 1
-            else x + math.sqrt(scale) + np.exp(scale) + round(scale, 1)
-        )
-
-    function = run.prepare(function)
-    for scale in (2.0, 3.0, 4.0, 0.25, 0.36, 0.49, 5.0, 2, True):
-        yield function(tn.arange(3), scale), function(tn.arange(3.0), scale, power=scale)
-
-
-@scenario
-def test_closure_and_global_variables(run):
-    offset = 1
-
-    def change():
-        nonlocal offset
-        offset += 1
-
-    rescale = [functools.partial(globals().update, SCALE=value) for value in (2.0, 3.0, 1.0)]
-    yield from changing(run.prepare(lambda x: x * SCALE + offset), change, *rescale, change)
-
-
-@scenario
-def test_entries_and_attributes(run):
-    @dataclasses.dataclass(slots=True)
-    class Config:
-        gain: float = 1.0
-
-        @property
-        def double(self):
-            return self.gain * self.nested()
-
-        def nested(self):
-            return table["inner"][-1]
-
-    class Defaults:
-        shift = 0.5
-
-    table, config, space, defaults = (
-        {"inner": [2]},
-        Config(),
-        types.SimpleNamespace(a=1),
-        Defaults(),
-    )
-    yield from changing(
-        run.prepare(lambda x: x * config.double + getattr(space, "b", space.a) + defaults.shift),
-        lambda: table["inner"].append(3),
-        lambda: table.update(inner=(4,)),
-        lambda: setattr(config, "gain", 2.0),
-        lambda: setattr(config, "gain", 3.0),
-        lambda: setattr(space, "b", 5),
-        lambda: setattr(Defaults, "shift", 7),
-        lambda: setattr(defaults, "shift", 8),
-        lambda: setattr(Config, "nested", lambda self: 9),
-    )
-
-
-@scenario
-def test_counters_and_logs(run):
-    state, log, calls = {"count": 0}, collections.deque(maxlen=2), tn.zeros(())
-
-    def function(x, weight):
-        state["count"] += 1
-        calls.add_(1)
-        log.append((x * state["count"], weight))
-        return x + calls
-
-    function = run.prepare(function)
-    for i in range(20):
-        yield function(tn.ones(2), i / 2), list(log)
-        assert type(log[-1][1]) is float
-
-
-def replayed(function, most):
-    assert not hasattr(function, "stats") or function.stats.traces <= most, function.stats
-
-
-@scenario
-def test_numbers_that_the_body_sets(run):
-    state, count = types.SimpleNamespace(heat=1.0, pair=[0.5, 2.0], phase=0, last=-1), 0
-
-    def function(x):
-        nonlocal count
-        state.last, count = count, count + 1
-        state.heat *= 0.9
-        state.pair.reverse()
-        state.phase = 0 if state.phase == 2 else state.phase + 1
-        try:
-            x = x * (1 / state.phase)
-        except ZeroDivisionError:
-            x = -x
-        return x * np.exp(state.heat) + state.pair[0] * min(1, count / 20), count
-
-    function = run.prepare(function)
-    for i in range(60):
-        count += 5 * (i == 40)
-        yield function(tn.arange(3.0)), count, state.last, state.heat, [*state.pair], state.phase
-        assert [*map(type, (count, state.heat, *state.pair))] == [int, float, float, float]
-    replayed(function, 8)
-
-
-@pytest.mark.parametrize(
-    ("keep", "find"),
-    [
-        (lambda o, n: setattr(type(o), "kept", n), lambda o: type(o).kept),
-        (lambda o, n: setattr(o, "".join(["a", "b"]), n), lambda o: vars(o)["ab"]),
-        (lambda o, n: o.log.append(((0, Pair(n, 1)), "a")), lambda o: o.log[-1][0][1].first),
-        (lambda o, n: o.log.append({("loss", n): 1}), lambda o: next(iter(o.log[-1]))[1]),
-        (lambda o, n: o.log.append(frozenset([n])), lambda o: min(o.log[-1])),
-        (lambda o, n: o.log.append(functools.partial(max, n)), lambda o: o.log[-1].args[0]),
-        (lambda o, n: o.log.append(lambda: n), lambda o: o.log[-1]()),
-        (lambda o, n: o.log.append(lambda n=n: n), lambda o: o.log[-1]()),
-        (lambda o, n: o.log.append(StopIteration(n)), lambda o: o.log[-1].value),
-        (lambda o, n: o.log.append(KeyError(n)), lambda o: o.log[-1].args[0]),
-        (lambda o, n: setattr(o.tensor, "step", n), lambda o: o.tensor.step),
-    ],
-)
-def test_a_changing_number_may_be_kept_anywhere(keep, find):
-    owner = type("Owner", (), {})()
-    owner.count, owner.log, owner.tensor = 0, [], tn.ones(1)
-
-    @tn.compile
-    def function(x):
-        owner.count += 1
-        if owner.count % 4 == 0:
-            keep(owner, owner.count)
-        return x * owner.count
-
-    for count in range(1, 14):
-        assert function(tn.ones(1)).item() == count
-        if count % 4 == 0:
-            assert (type(find(owner)), find(owner)) == (int, count)
-
-
-@scenario
-def test_counters_in_odd_places_and_formulas(run):
-    state = {"n": 3}
-
-    @run.prepare
-    def function(x, other):
-        function.calls += 1
-        state["n"] -= 1
-        extras = *divmod(function.calls, 2.5), pow(function.calls, 2, 5) * other["n"]
-        return x * 2 ** state["n"], function.calls, extras
-
-    function.calls = 0
-    yield [function(tn.tensor([8]), state if i % 4 == 3 else {"n": i}) for i in range(9)]
 
 
 @scenario
@@ -262,45 +58,6 @@ def test_a_bad_label_that_is_found_late_leaves_the_schedule(run):
     yield scheduler.last_epoch, scheduler.get_last_lr()
 
 
-@scenario
-def test_numbers_in_containers_with_ways_of_their_own(run):
-    class Summing(dict):
-        def __setitem__(self, key, value):
-            super().__setitem__(key, self[key] + value)
-
-    sums, counts = Summing(a=1.0), collections.defaultdict(int)
-
-    def add(x):
-        sums["a"] = 2.0
-        return x * sums["a"]
-
-    def take(x):
-        return x + counts.pop("a")
-
-    add, take = run.prepare(add), run.prepare(take)
-    for i in range(6):
-        counts["a"] = i
-        yield add(tn.ones(2)), take(tn.ones(2)), sums["a"], len(counts)
-
-
-@scenario
-def test_a_counter_that_is_now_and_then_kept(run):
-    state, log, seen = {"count": 0}, {"first": 0}, set()
-
-    def function(x):
-        state["count"] += 1
-        if state["count"] % 5 == 0:
-            log[state["count"]] = state["count"] / 2, x + 1
-            seen.add(state["count"])
-        return x * state["count"]
-
-    function = run.prepare(function)
-    for _ in range(16):
-        yield function(tn.ones(2)), [*log.values()]
-        assert {type(x) for x in (*seen, *log)} <= {str, int}
-    assert [*log] == ["first", 5, 10, 15]
-
-
 @pytest.mark.parametrize(
     "make",
     [
@@ -321,7 +78,6 @@ def test_a_scheduler_inside_the_step(make):
             group = optimizer.param_groups[0]
             yield step(*run.batch()), 1e4 * group["lr"], group["betas"], scheduler.last_epoch
             assert type(group["lr"]) is float
-        replayed(step, 8)
 
     scenario(steps)()
 
@@ -336,32 +92,6 @@ def test_a_float_that_the_body_stores(run):
     for lr in (0.1, 0.1, 0.1, 0.2, 0.3, 0.3, 0.3, 0.1):
         yield step(*run.batch(), lr), run.optimizer.param_groups[0]["lr"]
         assert type(run.optimizer.param_groups[0]["lr"]) is float
-
-
-@scenario
-def test_captured_arrays_and_tensors(run):
-    small, large, tensor = np.ones(3), np.ones(400_000), tn.ones(2, 3)
-    row = tensor[1]
-    yield from changing(
-        run.prepare(lambda x: x * large[-3:]), lambda: large.fill(3), replayed=False
-    )
-    yield from changing(
-        run.prepare(lambda x: x * small.sum() + small + row),
-        lambda: small.fill(2),
-        lambda: tensor.mul_(2),
-        lambda: row.add_(1),
-        lambda: setattr(row, "data", tn.zeros(3)),
-    )
-
-
-@scenario
-def test_draws_from_other_generators(run):
-    generator, stream = np.random.default_rng(0), iter(range(99))
-    for draw in (np.random.rand, random.random, generator.random, lambda: next(stream)):
-        yield from changing(run.prepare(lambda x, draw=draw: x + draw()), replayed=False)
-    yield from changing(
-        run.prepare(lambda x: x + np.random.rand(3) + random.random()), replayed=False
-    )
 
 
 @scenario
@@ -541,57 +271,6 @@ def test_state_carried_in_a_container_or_through_results(run):
 
 
 @scenario
-def test_methods_and_results_of_any_type(run):
-    class Scaler(nn.Module):
-        def __init__(self, scale):
-            self.scale = scale
-
-        @run.prepare
-        def forward(self, x):
-            return types.SimpleNamespace(y=x * self.scale)
-
-    yield [Scaler(scale)(tn.ones(2)).y for scale in (1, 2, 3)]
-    yield from changing(run.prepare(lambda x: {"best": x.max(0), "same": [x, 1.5]}))
-
-
-@scenario
-def test_objects_of_many_kinds(run):
-    class Attributes(dict):
-        __getattr__ = dict.__getitem__
-
-    @dataclasses.dataclass(frozen=True)
-    class Frozen:
-        shift: float
-
-    class Kind(enum.Enum):
-        ONE = 1
-
-        def scale(self):
-            return table.gain
-
-    table, wrapped, weight = Attributes(gain=1.0), collections.UserDict(a=1.0), tn.ones(3)
-    kind, frozen = Kind.ONE, Frozen(0.5)
-    yield from changing(
-        run.prepare(
-            lambda x: x * kind.scale() + wrapped["a"] + frozen.shift + hasattr(weight, "mask")
-        ),
-        lambda: table.update(gain=2.0),
-        lambda: wrapped.update(a=3.0),
-        lambda: setattr(weight, "mask", True),
-    )
-
-
-@scenario
-def test_integers_and_numpy_floats_that_change(run):
-    def function(x, t, rate):
-        return x * min(1, t / 4) * rate + x[t % 2] + tn.ones([2] * (t % 3)).sum(), t + 1
-
-    function = run.prepare(function)
-    for t in range(12):
-        yield function(tn.arange(3.0), t, np.cos(t))
-
-
-@scenario
 def test_results_keep_their_nature(run):
     def descend(p):
         (p**2).sum().backward()
@@ -661,71 +340,6 @@ def test_a_compiled_layer_is_part_of_its_model():
     assert list(net.state_dict()) == ["inner.weight"]
 
 
-def test_changed_numbers_compile_nothing_and_soon_trace_nothing():
-    run = Run(tn.compile)
-    scheduler = optim.lr_scheduler.OneCycleLR(run.optimizer, 0.1, 30)
-    for _ in range(30):
-        run.steps(1)
-        scheduler.step()
-    assert (run.step.stats.traces, run.step.stats.compilations) == (2, 1)
-    scaled = tn.compile(lambda w, scale: (w.sum() * scale).backward())
-    for scale in (1.0, 0.5, 0.25, 0.125):
-        scaled(leaf([1.0]), scale)
-    assert (scaled.stats.traces, scaled.stats.compilations) == (2, 1)
-
-
-def test_stats_say_why_the_body_ran():
-    config, calls = {"depth": 1}, []
-    function = tn.compile(lambda x: x * config["depth"])
-    function(tn.ones(1))
-    config["depth"] = 2
-    function(tn.ones(1))
-    assert function.stats.reason == "config['depth'] changed"
-    counting = tn.compile(lambda x: calls.append(1) or x + len(calls))
-    assert [counting(tn.zeros(1)).item() for _ in range(20)] == list(range(1, 21))
-    assert (counting.stats.traces, counting.stats.compilations) == (20, 1)
-    assert "calls" in counting.stats.reason
-
-
-@pytest.mark.parametrize("read", [lambda x: x.item(), lambda x: 1 if x > 0 else 2, print])
-def test_reading_a_value_names_the_line_and_changes_nothing(read):
-    run = Run(lambda f: f)
-    before = run.model.state_dict()
-    with pytest.raises(RuntimeError, match=r"(?s)test_promises\.py.*read.*outside"):
-        tn.compile(lambda x, y: read(run.step(x, y)))(*run.batch())
-    for name, x in run.model.state_dict().items():
-        assert_same(x, before[name])
-    assert run.model[0].weight.grad is None
-
-
-def test_backward_through_a_result_raises():
-    model = tn.compile(nn.Linear(2, 1))
-    for _ in range(2):
-        with pytest.raises(RuntimeError, match="compiled"):
-            (model(tn.ones(2)).sum() + model.weight.sum()).backward()
-        with pytest.raises(RuntimeError, match="compiled"):
-            tn.autograd.grad(model(tn.ones(2)).sum() + model.weight.sum(), model.weight)
-
-
-@pytest.mark.parametrize("earlier_steps", [0, 3])
-def test_a_bad_label_raises_before_any_state_changes(earlier_steps):
-    run = Run(tn.compile)
-    run.steps(earlier_steps)
-
-    def state():
-        return [
-            x.tolist()
-            for x in leaves([run.model.state_dict(), run.optimizer.state_dict()["state"]])
-        ]
-
-    before, (x, y) = state(), run.batch()
-    y[-1] = 77
-    with pytest.raises(IndexError, match="77"):
-        run.step(x, y)
-    assert state() == before
-    assert run.steps(1)[0].isfinite()
-
-
 @pytest.mark.parametrize("bad", [3, -4, 2**62])
 def test_a_bad_index_raises(bad):
     pick = tn.compile(lambda x, i: x[i])
@@ -734,10 +348,135 @@ def test_a_bad_index_raises(bad):
         pick(tn.arange(3), tn.tensor([0, bad]))
 
 
-def test_the_caches_are_bounded(monkeypatch):
-    monkeypatch.setattr(compiled, "MOST_PROGRAMS", 3)
+@needs_native
+def test_a_rate_that_is_changed_from_outside_still_replays():
+    run = Run(lambda f: f)
+    step = tn.compile(lambda x, y: run.step(x.type(tn.float32), y))
+    scheduler = optim.lr_scheduler.OneCycleLR(run.optimizer, 0.1, 30)
+    for _ in range(30):
+        step(*run.batch())
+        scheduler.step()
+    assert (step.stats.traces, step.stats.compilations) == (2, 1)
+
+
+@needs_native
+def test_a_changing_number_compiles_nothing_new():
+    scaled = tn.compile(lambda w, scale: (w.sum() * scale).backward())
+    for scale in (1.0, 0.5, 0.25, 0.125):
+        scaled(w := leaf([1.0]), scale)
+        assert w.grad.item() == scale
+    assert scaled.stats.compilations == 1
+
+
+@scenario
+def test_the_body_may_read_values(run):
+    def step(x, y):
+        loss = run.step(x, y)
+        return loss.item(), loss * 2 if loss > 1.1 else -loss, len(f"{loss:.0f}")
+
+    step = run.prepare(step)
+    yield [step(*run.batch()) for _ in range(12)]
+
+
+@needs_native
+def test_stats_name_the_line_that_reads_a_value():
+    function = tn.compile(lambda x: x * x.sum().item())
+    assert function(tn.ones(2)).tolist() == [2, 2]
+    assert "test_compile.py" in function.stats.reason and ".item()" in function.stats.reason
+
+
+@scenario
+def test_backward_goes_through_a_compiled_module(run):
+    model = run.prepare(run.model)
+    step = step_of(model, nn.CrossEntropyLoss(), run.optimizer)
+    yield [step(*run.batch()) for _ in range(12)]
+    weight = run.model[0].weight
+    yield tn.autograd.grad(model(run.batch()[0]).square().sum() + weight.sum(), weight)
+
+
+@pytest.mark.parametrize("earlier_steps", [0, 3])
+def test_a_bad_label_raises_where_eager_code_raises(earlier_steps):
+    def steps(run):
+        def learnt():
+            state = [*run.model.parameters()], run.optimizer.state_dict()["state"]
+            return [x.tolist() for x in leaves(state)]
+
+        run.steps(earlier_steps)
+        before, (x, y) = learnt(), run.batch()
+        y[-1] = 77
+        with pytest.raises(IndexError, match="77"):
+            run.step(x, y)
+        assert learnt() == before
+        yield run.model.state_dict(), run.steps(1)
+
+    scenario(steps)()
+
+
+@needs_native
+def test_the_replays_are_bounded(monkeypatch):
     monkeypatch.setattr(compiled, "MOST_REPLAYS", 3)
     function = tn.compile(lambda x: x.sum())
     for n in range(1, 14):
         assert [function(tn.ones(n)).item() for _ in range(3)] == [n] * 3
-    assert len(function._programs) == len(function._replays) == 3
+    assert len(function._caller.replays) == 3
+
+
+@pytest.mark.parametrize("lengths", [30, 300])
+def test_many_lengths_in_turn_are_not_compiled_over_and_over(native, monkeypatch, lengths):
+    recordings, record = [], compiled.Recording
+    monkeypatch.setattr(compiled, "Recording", lambda: recordings.append(None) or record())
+    model = nn.Linear(4, 3)
+    step = tn.compile(step_of(model, nn.MSELoss(), optim.SGD(model.parameters())))
+    for i in range(900):
+        step(tn.ones(1 + i % lengths, 4), tn.ones(1 + i % lengths, 3))
+    assert native.programs <= 3 and len(recordings) <= 20
+
+
+def test_a_call_that_leaves_the_tape_empty_has_nothing_else_compiled(native):
+    assert tn.compile(lambda x: print(end="") or x + 1)(tn.ones(1)).item() == 2
+    assert (leaf([1.0]) * 2).item() == 2
+    assert native.programs == 0
+
+
+def test_unrelated_fits_in_a_thread_pool():
+    def fitted(seed):
+        x = tn.tensor(np.random.default_rng(seed).normal(size=(64, 4)), dtype=tn.float32)
+        model = nn.Linear(4, 1).apply(lambda m: [nn.init.zeros_(p) for p in m.parameters()])
+        optimizer, data = optim.SGD(model.parameters(), 0.1), (x, x[:, :1] * seed)
+        tn.fit(model, nn.MSELoss(), optimizer, data, epochs=30, batch_size=64, progress=False)
+        return model.weight
+
+    with ThreadPoolExecutor(4) as pool:
+        for seed, weight in enumerate(list(pool.map(fitted, range(4)))):
+            assert_close(weight, fitted(seed), 1e-5)
+
+
+def test_eager_inference_beside_a_recording():
+    model, x, seen = nn.Linear(2, 1), tn.ones(2), []
+    before = model(x).item()
+
+    def meanwhile(frame, event, argument):
+        if event == "c_call" and argument is abs:
+            thread = threading.Thread(target=lambda: seen.append(model(x).item()))
+            thread.start(), thread.join()
+
+    function = tn.compile(lambda: model(x).detach() * abs(-2))
+    sys.setprofile(meanwhile)
+    try:
+        doubled = function()
+    finally:
+        sys.setprofile(None)
+    assert_close(doubled, [2 * before])
+    assert seen and set(seen) == {before}
+
+
+@tn.compile
+def doubled(x):
+    return 2 * x
+
+
+def test_compiled_functions_and_modules_can_be_pickled():
+    assert pickle.loads(pickle.dumps(doubled))(tn.ones(1)).item() == 2
+    model = tn.compile(nn.Linear(2, 1))
+    expected = model(tn.ones(2))
+    assert_close(pickle.loads(pickle.dumps(model))(tn.ones(2)), expected)
