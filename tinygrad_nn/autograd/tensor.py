@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Array, cast
 from ..arrays.layout import Layout
-from ..arrays.size import Size
+from ..arrays.size import Size, values_or_zeros
 from ..caller import warn
 from .dtypes import DType, checked, float32, float64
 from .executor import Value
@@ -40,7 +40,7 @@ class Tensor(Methods):
     _origin: Any  # for a view, the tensor that it was cut from: see ops/views.py
 
     def __init__(self, *given: Any, requires_grad: bool = False, dtype: Any = None) -> None:
-        data = _values_or_zeros(given)
+        data = values_or_zeros(given)
         self._storage = Storage(value_from(data, dtype or (None if _has_dtype(data) else float32)))
         self._layout = self._history = self._grad = self._origin = None
         self.requires_grad = requires_grad
@@ -179,19 +179,6 @@ def _without_tensors(data: Any) -> Any:
         return data
     data._warn_of_lost_gradient("a new tensor", "tn.stack")
     return data.numpy()
-
-
-def _values_or_zeros(given: tuple[Any, ...]) -> Any:
-    """What the arguments of `Tensor` stand for."""
-    if len(given) == 1 and isinstance(given[0], int | np.integer):
-        n = given[0]
-        raise TypeError(f"Tensor({n}) is ambiguous: write tn.zeros({n}) or tn.tensor({float(n)})")
-    if len(given) == 1 and not isinstance(given[0], Size):
-        return given[0]
-    size = given[0] if len(given) == 1 else given or (0,)
-    if not all(isinstance(n, int | np.integer) for n in size):
-        raise TypeError(f"Tensor takes sizes or one list of values, not {len(given)} values")
-    return np.zeros(size, float32)
 
 
 def _has_dtype(data: Any) -> bool:
