@@ -4,9 +4,11 @@ from typing import Any
 
 from .autograd.tensor import Tensor, tensor_from
 from .ops import numpy_functions, products
-from .ops.naming import alias
 
-inv = alias(products.inverse, "inv")
+
+def inv(x: Tensor) -> Tensor:
+    """The inverse of each matrix."""
+    return products.inverse(x)
 
 
 def norm(x: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False) -> Tensor:

@@ -17,10 +17,11 @@ def composite(function: Callable[P, R]) -> Callable[P, R]:
 
     It is called as it stands unless each argument is a Tensor or a plain setting, by position.
     """
+    untyped: Callable[..., R] = function
 
     def with_settings(*tensors: Tensor, settings: tuple[Any, ...]) -> Any:
         given = iter(tensors)
-        return function(*[next(given) if x is Tensor else x for x in settings])  # type: ignore[call-arg]
+        return untyped(*[next(given) if x is Tensor else x for x in settings])
 
     @functools.wraps(function)
     def call(*args: Any, **options: Any) -> Any:
