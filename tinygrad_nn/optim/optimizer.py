@@ -95,11 +95,12 @@ class Optimizer:
 
     def _writes(self, number: int, group: Group) -> Iterable[tuple[Storage, Value]]:
         """The next value of each parameter in a group that has a gradient, and of its state."""
-        initial, storages, grads = self.initial_state(group), [], []
+        initial, grads = self.initial_state(group), []
+        storages: list[Storage] = []
         for p in dict.fromkeys(group["params"]):
             if p._grad is not None:
-                storages += p._storage, *self._state_of(p, initial)
-                grads.append(p._grad._value)
+                storages += (p._storage, *self._state_of(p, initial)) if initial else (p._storage,)
+                grads.append(p._grad._storage.value)
         if not grads:
             return []
         names = [*initial, "step"] if initial else []

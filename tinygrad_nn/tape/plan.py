@@ -1,6 +1,7 @@
 """Native code for a sequence of entries, and how the tape's arrays are handed to it."""
 
 import collections
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -50,17 +51,13 @@ class Plan:
 
     def bind(self, inputs: list[Array]) -> tuple[list[Array], list[Array]]:
         """The arrays to run the program on, and those of them that will hold the results."""
-        copies = [
-            (i, memory.copy(inputs[i]))
-            for i in self.overwritten
-            if not memory.may_overwrite(inputs[i])
-        ]
+        shared = [i for i in self.overwritten if not memory.may_overwrite(inputs[i])]
         pool = inputs + self.constants
-        for i, copy in copies:
-            pool[i] = copy
-        arrays = [np.asarray(pool[i], order="C") for i in self.sources]
-        arrays += [np.empty(shape, dtype) for shape, dtype in self.fresh]
-        return arrays, [arrays[i] for i in self.program.outputs]
+        for i in shared:
+            pool[i] = memory.copy(pool[i])
+        arrays = [*map(pool.__getitem__, self.sources), *itertools.starmap(np.empty, self.fresh)]
+        results = [*map(arrays.__getitem__, self.program.outputs)]
+        return [*map(np.ascontiguousarray, arrays)], results
 
 
 def _program_for(computation: Computation) -> Any:

@@ -270,7 +270,8 @@ class Tape(Executor):
     def finish(self) -> None:
         """Compute every result that is still alive, and begin a new sequence."""
         with self.lock:
-            self._settle()
+            if self.running:
+                self._settle()
             if self.read_at:
                 self.read_at.reads_end = True
             self._compute(self._alive(), last=True)
@@ -281,32 +282,27 @@ class Tape(Executor):
     def _compute(self, wanted: list[Pending], last: bool) -> None:
         step, slots = self.step, tuple([x.slot for x in wanted])
         plan = step.plans.get((slots, last))
-        if plan is None and wanted:
+        if len(self.inputs) != step.inputs:
             self._rewind()
+        if plan is None and wanted:
             at_once = execution == "native" or self.at_once > 0
             plan = self.trie.plan_for(step, slots, last, self.inputs, at_once)
-        self.at_once -= bool(wanted and self.at_once)
-        if plan and plan.program:
-            if len(self.inputs) != step.inputs:
-                self._rewind()
-            arrays, results = plan.bind(self.inputs)
-            passes: list[int] = []
-            try:  # once inputs are overwritten, even Ctrl-C must not lose the results
+        if self.at_once and wanted:
+            self.at_once -= 1
+        passes: list[int] = []
+        try:  # once inputs are overwritten, even Ctrl-C must not lose the results
+            if plan and plan.program:
+                arrays, results = plan.bind(self.inputs)
                 self.running = passes, wanted, results, last
                 plan.program.run(arrays, 1, passes)
-                self._settle()
-            finally:
-                self._settle()
-                self.running = None
-            if passes == [1]:
-                return
-        known = [x.array for x in wanted]
-        results = self._by_numpy(wanted) if any(x is None for x in known) else known
-        self.running = [1], wanted, results, last
-        try:
+            if passes != [1]:
+                missing = any(x.array is None for x in wanted)
+                results = self._by_numpy(wanted) if missing else [x.array for x in wanted]
+                self.running = [1], wanted, results, last
             self._settle()
-        finally:
+        except BaseException:
             self._settle()
+            raise
 
     def _settle(self) -> None:
         """If a computation has ended, hand out its results. It is safe to do so twice."""

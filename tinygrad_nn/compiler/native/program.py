@@ -1,6 +1,7 @@
 """A computation as machine code, with its scratch memory, ready to be given arrays and run."""
 
 import collections
+import functools
 import itertools
 import struct
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ class Program:
     """Kernels find their arrays in a table of `id`s, which leaves the reference counts alone."""
 
     def __init__(self, computation: Computation) -> None:
-        self.machine = llvm.host()
+        self.machine, self.runtime = llvm.host(), runtime()
         lowering = Lowering(computation.nodes, computation.outputs, self.machine)
         pairs = list(zip(lowering.outputs, computation.overwritten))
         given = lowering.inputs + [buffer for buffer, old in pairs if old is None]
@@ -56,13 +57,14 @@ class Program:
         self.code = llvm.Code(dict(functions.values()), self.machine)
         self.threaded = any(isinstance(job, _Job) and job.chunks > 1 for job in self.jobs)
         self.table = np.array([id(array) for array in self.arrays], np.uint64)
-        self._fill = struct.Struct(f"{len(given)}Q").pack_into
+        pack, start = struct.Struct(f"{len(given)}Q").pack_into, self.table.itemsize * FIRST_INPUT
+        self._fill = functools.partial(pack, self.table.data.cast("B"), start)
         self.segments: list[Any] = []  # native runs, and the calls to NumPy between them
         for native, group in itertools.groupby(self.jobs, lambda job: isinstance(job, _Job)):
             jobs: list[Any] = list(group)
             self.segments += [self._order(jobs)] if native else jobs
-        if not self.segments or isinstance(self.segments[-1], NumpyCall):
-            self.segments.append(self._order([]))
+        ends_natively = self.segments and isinstance(self.segments[-1], _Order)
+        self.last = self.segments.pop() if ends_natively else self._order([])  # it alone overwrites
 
     def _job(self, kernel: Kernel, functions: dict[str, tuple[str, IRFunction]]) -> "_Job":
         nest = nest_of([stage for stage in kernel if isinstance(stage, Stage)], self.machine)
@@ -75,7 +77,7 @@ class Program:
 
     def _order(self, jobs: Sequence["_Job"]) -> "_Order":
         words = np.array([job.words(self.code) for job in jobs], np.int64)
-        addresses = [x.ctypes.data for x in (words, self.table, runtime().board)]
+        addresses = [x.ctypes.data for x in (words, self.table, self.runtime.board)]
         order = np.array([*addresses, len(jobs), 1], np.int64)
         return _Order(order.data, (order.ctypes.data,), words)
 
@@ -85,19 +87,18 @@ class Program:
         Gives the number of passes before a check failed. That is put in `passes` too, with no gap
         for Ctrl-C after inputs have been overwritten.
         """
-        native = runtime()
+        native = self.runtime
         with native.turn:
-            self._fill(self.table, self.table.itemsize * FIRST_INPUT, *map(id, arrays))
+            self._fill(*map(id, arrays))
             if self.threaded:
                 native.wake_helpers()
-            *first, last = self.segments
-            for segment in first:
+            for segment in self.segments:
                 if isinstance(segment, NumpyCall):
                     self._call_numpy(segment)
                 elif not native.run(*segment.address):
                     return 0
-            last.words[REPEATS] = 1 if first else repeats
-            passes += map(native.run, last.address)
+            self.last.words[REPEATS] = 1 if self.segments else repeats
+            passes += map(native.run, self.last.address)
         return passes[0]
 
     def _call_numpy(self, step: NumpyCall) -> None:

@@ -1,5 +1,7 @@
 """Works out what a recorded call did to tensors, and writes the function that does it again."""
 
+import sys
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -63,6 +65,7 @@ class Replay:
         grads = [(x, grad) for x, grad, _ in self.before if grad is not None]
         self.grads = [_held(grad._storage, self.name(grad._storage)) for _, grad in grads]
         self.made: dict[int, tuple[Tensor, str]] = {}  # new tensors, and their variables
+        self.recycled: dict[str, str] = {}  # variables that may take over an old .grad
 
     def follow(self, recording: Recording, result: Any, args: Any, kwargs: Any) -> None:
         """Raise Refused unless native code can do all that the call did."""
@@ -98,6 +101,7 @@ class Replay:
         if x._history is not history:
             raise Refused(f"it changes the graph of {found.label}")
         self.guards.add(label, f"{source} is {'None' if old is None else 'not None'}")
+        held: Any = None
         if old is not None:
             held = next((g for g in self.grads if g.storage is old._storage), None)
             if held is None or old._history or vars(old) or type(old._storage) is not Storage:
@@ -108,7 +112,10 @@ class Replay:
                 self.guards.add(label, f"{source}._storage is {held.source}")
                 self.captured += [held] * all(c.storage is not held.storage for c in self.captured)
         if x._grad is not old:
-            yield f"{source} = {None if x._grad is None else self._new(x._grad)}"
+            variable = None if x._grad is None else self._new(x._grad)
+            if variable and old is not None and id(held.array) not in recording.slots:
+                self.recycled[variable] = source
+            yield f"{source} = {variable}"
 
     def _new(self, x: Tensor) -> str:
         """The variable for a tensor that the call made."""
@@ -181,26 +188,46 @@ class Replay:
             delattr(self, name)  # they hold the arrays of the recorded call
 
     def _body(self, plan: Plan, arrays: list[str]) -> Iterable[str]:
+        """An array is overwritten if it is the one that the last call left, and has one holder."""
         name = self.name
-        for x in self.written:
-            yield f"if {x.source}.views: {x.source}.expire_views()"
-            yield f"if not {name(memory.may_overwrite)}({x.source}.contents):"
-            yield f"    {x.source}.contents = {name(memory.copy)}({x.source}.contents)"
-        variables = [variable for _, variable in self.made.values()]
-        for variable, (shape, dtype) in zip(variables, plan.fresh):
-            yield f"{variable} = {name(np.empty)}({shape}, {name(dtype)})"
-        inputs = f"*map({name(np.ascontiguousarray)}, [{', '.join(arrays)}])"
-        yield f"done = {name(plan.program.run)}([{', '.join([inputs, *variables])}], repeats, [])"
+        left = [weakref.ref(REPLAYED.op)] * len(self.outputs)
+        self.guards.scope |= {"left": left, "holders": sys.getrefcount, "own": _own}
+
+        def is_shared(storage: str, i: int) -> str:
+            return f"{storage}.contents is not left[{i}]() or holders({storage}.contents) != 2"
+
+        for i, held in enumerate(self.written):
+            yield f"if {held.source}.views or {is_shared(held.source, i)}:"
+            yield f"    left[{i}] = own({held.source})"
+        new = [variable for _, variable in self.made.values()]
+        for i, (variable, (shape, dtype)) in enumerate(zip(new, plan.fresh), len(self.written)):
+            make = f"{variable} = {name(wrap)}({name(np.empty)}({shape}, {name(dtype)}))"
+            if old := self.recycled.get(variable):  # a .grad that nobody else has kept
+                shared = f"holders({old}) != 2 or holders({old}._storage) != 2"
+                yield f"if {shared} or {is_shared(f'{old}._storage', i)}:"
+                yield f"    {make}; left[{i}] = own({variable}._storage)"
+                make = f"else: {variable} = {old}"
+            yield make
+        owned = {f"{held.source}.contents" for held in self.written}
+        arrays = [x if x in owned else f"{name(np.ascontiguousarray)}({x})" for x in arrays]
+        arrays += [f"{variable}._storage.contents" for variable in new]
+        yield f"done = {name(plan.program.run)}([{', '.join(arrays)}], repeats, [])"
         yield "if not done: return None"  # a check has failed: the body will raise its error
-        for new, variable in self.made.values():
-            history = name(REPLAYED if new.grad_fn else None)
-            yield f"{variable} = {name(wrap)}({variable}, {history})"
-            if new._layout is not None:
-                yield f"{variable}._layout = {name(new._layout)}"
-            if new.requires_grad and new.is_leaf:
+        for x, variable in self.made.values():
+            yield f"{variable}._history = {name(REPLAYED if x.grad_fn else None)}"
+            yield f"{variable}._layout = {name(x._layout)}"
+            if x.requires_grad and x.is_leaf:
                 yield f"{variable}.requires_grad = True"
         yield from self.effects
         yield f"return done, {self.result}"
+
+
+def _own(storage: Storage) -> Any:
+    """Make a Storage's array fit to be overwritten, and refer to it without holding it."""
+    storage.expire_views()
+    if not memory.may_overwrite(storage.contents):
+        storage.contents = memory.copy(storage.contents)
+    return weakref.ref(storage.contents)
 
 
 def _held(storage: Storage, source: str) -> _Held:
