@@ -80,6 +80,10 @@ class _OnAnotherTape(Exception):
     """Another thread has put off a value. It is read with this tape unlocked."""
 
 
+def _gone() -> None:
+    """Stands for a weak reference to nothing."""
+
+
 class Tape(Executor):
     """One thread's present sequence of operations, and the trie of its earlier ones."""
 
@@ -93,7 +97,8 @@ class Tape(Executor):
         self.inputs: list[Array] = []
         self.places: dict[int, int] = {}  # the slot of each input, by its id
         self.results: list[weakref.ref[Pending]] = []
-        self.opening: Any = None  # the first layer, by which the next round of a loop is known
+        self.layers: dict[Any, Array] = {}  # the inputs of each kind of layer
+        self.latest_node: Callable[[], object] = _gone  # its value, while it is alive
         self.graph_open = self.differentiated = False  # before and after a backward pass
         self.read_at: Step | None = None
         self.step = self.trie.root
@@ -115,13 +120,10 @@ class Tape(Executor):
         else:
             if not (heavy or tracked) or is_off():
                 return NUMPY.run(function, values, options)
-            if not tracked and not self.graph_open:
-                opening = function, values[0].shape
-                if opening == self.opening:
-                    self.finish()
-                self.opening = self.opening or opening
         if self.step.full or (tracked and self.differentiated):
             self.finish()
+        if heavy and not self.differentiated and not self.latest_node():
+            self._note_layer(function, values)
         try:
             with self.lock:
                 if options and has_index(options):
@@ -134,8 +136,16 @@ class Tape(Executor):
             error.args[0].read()
             return self.run(function, values, options, heavy, tracked)
         if tracked:
-            self.graph_open = True
+            self.graph_open, self.latest_node = True, self.results[-1] if self.results else _gone
         return result
+
+    def _note_layer(self, function: Any, values: Sequence[Value]) -> None:
+        """Outside a graph, a layer that meets its weights again starts the next round of a loop."""
+        arrays = (x.array if type(x) is Pending and not x.tape else x for x in values)
+        uses = {(function, id(x)): x for x in arrays if type(x) is np.ndarray}
+        if not self.layers.keys().isdisjoint(uses):
+            self.finish()
+        self.layers |= uses
 
     def _record(self, function: Any, values: Sequence[Value], options: dict[str, Any]) -> Any:
         inputs, places, results, before = self.inputs, self.places, self.results, self.step

@@ -15,7 +15,7 @@ from .plan import Plan, natural_overwrites
 _NUMPY_PER_OPERAND, _NUMPY_PER_ELEMENT = 3_000, 1
 _COMPILING_PER_PROGRAM, _COMPILING_PER_OPERAND = 60_000_000, 1_400_000
 
-_MOST_ELEMENTS = 1 << 29  # that one sequence touches: the tape holds on to its inputs
+_MOST_ELEMENTS = 1 << 28  # that one sequence touches: the tape holds on to its inputs
 _MOST_OPERANDS = 60_000  # in the whole trie, which then takes about 20 MB
 _REST = 4 * _MOST_OPERANDS  # operations that it does not learn after it has filled up
 MOST_PLANS = 64
