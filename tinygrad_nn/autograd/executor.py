@@ -32,7 +32,8 @@ class Executor:
 
         The flags say that it is a layer's kind of work, or that it will be a node of the graph.
         """
-        result = function(*map(self.numbers, values), **options)
+        arrays = [x if type(x) is np.ndarray else self.numbers(x) for x in values]
+        result = function(*arrays, **options)
         return np.asarray(result) if isinstance(result, np.generic) else result
 
     def run_now(

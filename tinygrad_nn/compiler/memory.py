@@ -35,6 +35,8 @@ def aligned(shape: Shape, dtype: DType) -> Array:
 
 def copy(array: Array) -> Array:
     """An aligned copy, for native code to overwrite."""
+    if array.size < _LARGE:
+        return np.array(array, order="C")
     result = aligned(array.shape, array.dtype)
     result[...] = array
     return result

@@ -39,12 +39,9 @@ class Origin:
 def view_of(x: Tensor, op: Primitive, layout: Any = None, **options: Any) -> Tensor:
     """`op(x, **options)`, sharing x's Storage. `layout` is the result's layout."""
     storage = x._storage
-    if x._node is None:
-        view = wrap(op.compute((storage.contents,), options))
-    else:
-        view = op.apply((x,), options)
+    view = op.apply((x,), options) if x._node else wrap(op.compute((storage.contents,), options))
     # `apply` works on a copy of a borrowed array, so that part is left to be cut when it is read.
-    view._storage = View(storage, op, options, None if storage.borrowed else view._value)
+    view._storage = View(storage, op, options, None if storage.borrowed else view._storage.contents)
     tracked = mode.grad_enabled and (not x._origin or x._origin.tracked)
     view._origin, view._layout = Origin(_base_of(x), tracked), layout
     return view

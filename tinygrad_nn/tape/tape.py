@@ -97,7 +97,7 @@ class Tape(Executor):
         self.inputs: list[Array] = []
         self.places: dict[int, int] = {}  # the slot of each input, by its id
         self.results: list[weakref.ref[Pending]] = []
-        self.layers: dict[Any, Array] = {}  # the inputs of each kind of layer
+        self.layers: set[Any] = set()  # each kind of layer, with the id of each of its inputs
         self.latest_node: Callable[[], object] = _gone  # its value, while it is alive
         self.graph_open = self.differentiated = False  # before and after a backward pass
         self.read_at: Step | None = None
@@ -141,9 +141,9 @@ class Tape(Executor):
 
     def _note_layer(self, function: Any, values: Sequence[Value]) -> None:
         """Outside a graph, a layer that meets its weights again starts the next round of a loop."""
-        arrays = (x.array if type(x) is Pending and not x.tape else x for x in values)
-        uses = {(function, id(x)): x for x in arrays if type(x) is np.ndarray}
-        if not self.layers.keys().isdisjoint(uses):
+        arrays = [x.array if type(x) is Pending and not x.tape else x for x in values]
+        uses = {(function, id(x)) for x in arrays if type(x) is np.ndarray}
+        if not uses.isdisjoint(self.layers):
             self.finish()
         self.layers |= uses
 
