@@ -5,8 +5,8 @@ from math import e, inf, nan, pi
 import numpy as _np
 
 from . import autograd, cuda, datasets, distributions, func, linalg, nn, ops, optim, utils
+from .arrays.dtypes import float32, float64, int64
 from .arrays.size import Size
-from .autograd.dtypes import float32, float64, int64
 from .autograd.modes import enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled
 from .autograd.tensor import Tensor
 from .checkpoint import load, save

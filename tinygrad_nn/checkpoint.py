@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array
-from .autograd.dtypes import checked
+from .arrays.dtypes import checked
 from .autograd.tensor import Tensor, wrap
 from .ops.creation import device
 from .utils.lfs import refuse_pointer

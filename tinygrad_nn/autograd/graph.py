@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..arrays import Array, Index
-from .dtypes import bool_
+from ..arrays.dtypes import bool_
 from .executor import Value
 
 SMALL = 64  # values of up to this many numbers outlive the backward pass, to be shown

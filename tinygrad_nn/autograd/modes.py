@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
 
-from ..caller import users_line as users_line
 from .executor import NUMPY, Executor
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, dtypes
 from ..arrays.layout import elementwise_layout
 from ..caller import users_line
-from . import dtypes
 from .executor import NUMPY, Value
 from .graph import Node
 from .modes import mode

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import Array, cast
+from ..arrays.dtypes import DType, checked, float32, float64
 from ..arrays.layout import Layout
 from ..arrays.size import Size, values_or_zeros
 from ..caller import warn
-from .dtypes import DType, checked, float32, float64
 from .executor import Value
 from .graph import Node
 from .modes import mode

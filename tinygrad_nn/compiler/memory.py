@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Array, Shape
-from ..autograd.dtypes import DType
+from ..arrays.dtypes import DType
 from ..autograd.storage import is_exclusive
 from .loops.ir import Buffer
 from .loops.layout import CACHE_LINE
@@ -46,7 +46,7 @@ def may_overwrite(array: Array) -> bool:
     """Whether native code can update `holder.array` or `holder[i]` where it lies."""
     if not is_exclusive(array, passed_on=True):
         return False
-    return array.flags.c_contiguous and (array.size < _LARGE or type(array.base) is memoryview)  # type: ignore[no-any-return]
+    return array.flags.c_contiguous and (array.size < _LARGE or type(array.base) is memoryview)
 
 
 def _arena(size: int) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from ..autograd.dtypes import float32, float64
+from ..arrays.dtypes import float32, float64
 from ..autograd.storage import write_all
 from ..autograd.tensor import Tensor, tensor_from, value_from
 from ..ops.creation import target_dtype

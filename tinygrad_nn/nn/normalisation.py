@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..autograd.dtypes import int64
+from ..arrays.dtypes import int64
 from ..autograd.tensor import Tensor
 from ..ops.creation import ones, zeros
 from ..ops.naming import named_constructor

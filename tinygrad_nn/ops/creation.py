@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..arrays.dtypes import checked, float32, int64
 from ..arrays.layout import simplest
 from ..arrays.size import Size
-from ..autograd.dtypes import checked, float32, int64
 from ..autograd.executor import Value
 from ..autograd.primitive import compute
 from ..autograd.tensor import Tensor, tensor_from, value_from, wrap

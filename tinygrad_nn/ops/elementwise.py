@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import arrays
 from ..arrays import Array, keep
-from ..autograd.dtypes import checked, float32
+from ..arrays.dtypes import checked, float32
 from ..autograd.primitive import Primitive, Rule, check
 from ..autograd.primitive import primitive as any_primitive
 from ..autograd.tensor import Tensor, tensor_from

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Shape, require
-from ..autograd.dtypes import DType, float32, float64, int64
+from ..arrays.dtypes import DType, float32, float64, int64
 from ..autograd.modes import mode
 from ..autograd.primitive import check, compute
 from ..autograd.tensor import Tensor, tensor_from, wrap

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Shape
+from ..arrays.dtypes import RANK
 from ..arrays.layout import simplest
-from ..autograd.dtypes import RANK
 from ..autograd.modes import grad_mode, mode
 from ..autograd.primitive import Primitive
 from ..autograd.tensor import Tensor, tensor_from, wrap

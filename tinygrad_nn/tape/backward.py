@@ -35,7 +35,7 @@ def run_backward(
     for node in nodes:
         if node.hooks:
             return None
-        parents = node.parents and (*map(number.get, node.parents),)
+        parents = (*map(number.get, node.parents),) if node.parents else ()
         if parents.count(None) == len(parents):  # the pass ends here
             graph.append(None)
             continue

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array, Shape
-from ..autograd.dtypes import DType
+from ..arrays.dtypes import DType
 from ..autograd.executor import Value
 
 MOST_ENTRIES = 4096  # on one tape, and nodes in a backward pass that is one entry

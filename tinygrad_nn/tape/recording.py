@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..autograd.executor import NUMPY, Executor, Value
-from ..autograd.modes import users_line
+from ..caller import users_line
 from .entries import (
     MOST_ENTRIES,
     Entry,

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Shape
+from ..arrays.dtypes import DType
 from ..autograd import modes
-from ..autograd.dtypes import DType
 from ..autograd.executor import NUMPY, Executor, Value
 from ..autograd.modes import mode
 from ..compiler import backend

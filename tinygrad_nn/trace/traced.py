@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 
 from ..arrays import Array, Shape, gather
-from ..autograd.modes import users_line
+from ..caller import users_line
 
 
 class TraceError(RuntimeError):

@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import nn
 from ..arrays import Array, require
-from ..autograd.dtypes import float64, int64
+from ..arrays.dtypes import float64, int64
 from ..autograd.executor import NUMPY
 from ..autograd.modes import enable_grad, executed_by, mode, no_grad
 from ..autograd.primitive import check

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...arrays import Array, Axes, Shape
-from ...autograd.dtypes import DType, bool_
+from ...arrays.dtypes import DType, bool_
 from ...trace import Traced
 
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}

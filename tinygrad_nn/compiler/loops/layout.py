@@ -11,7 +11,7 @@ import numpy as np
 
 from ... import arrays
 from ...arrays import Axes, Shape
-from ...autograd.dtypes import DType
+from ...arrays.dtypes import DType
 from ...trace import Traced
 from .ir import Access, Buffer, Expr, Machine, accesses, depth_of
 

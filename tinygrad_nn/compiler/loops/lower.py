@@ -16,7 +16,7 @@ import numpy as np
 from ... import arrays
 from ...arrays import Axes, Index, Shape, Window, is_basic
 from ...arrays.contraction import letters
-from ...autograd.dtypes import DType, bool_
+from ...arrays.dtypes import DType, bool_
 from ...trace import Traced, constant
 from . import maths
 from .indexing import indexed

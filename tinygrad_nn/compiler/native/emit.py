@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...autograd.dtypes import DType
+from ...arrays.dtypes import DType
 from ..loops.ir import Access, Apply, Buffer, Constant, Expr, Stage, depth_of
 from ..loops.layout import CACHE_LINE, varies
 from ..loops.tile import Loop, Nest

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...autograd.dtypes import DType
+from ...arrays.dtypes import DType
 from .builder import IRFunction, IRValue, i64, literal, vector
 
 # The instruction for floats, for signed integers, and for unsigned ones and booleans.

@@ -172,7 +172,8 @@ def _label_loss(
     chosen, count = compute(
         _one_hot, labels, heavy=True, scores=scores, ignored=ignored, dtype=log_p.dtype
     )
-    log_p, divisor = _class_weighted(log_p, weight), 1
+    log_p = _class_weighted(log_p, weight)
+    divisor: Any = 1
     over = {"axis": (axis,) if _checked(reduction) == "none" else tuple(range(len(scores)))}
     if reduction == "mean":
         divisor = count if weight is None else _class_weighted(chosen, weight).sum()
