@@ -20,9 +20,11 @@ class _GreedyTape(tape.Tape):
     on_borrowed_arrays = np.copy, gather, reshaped.forward, transposed.forward, broadcast.forward
 
     def run(self, function, values, options, heavy=False, tracked=False):
-        self.opening = None
         heavy = heavy or (bool(values) and function not in self.on_borrowed_arrays)
         return super().run(function, values, options, heavy, tracked)
+
+    def _note_layer(self, function, values):
+        """An operation that is not really a layer starts no round of a loop."""
 
 
 def taped(function):

@@ -480,3 +480,49 @@ def test_compiled_functions_and_modules_can_be_pickled():
     model = tn.compile(nn.Linear(2, 1))
     expected = model(tn.ones(2))
     assert_close(pickle.loads(pickle.dumps(model))(tn.ones(2)), expected)
+
+
+@scenario
+def test_a_target_network_that_starts_as_a_copy(run):
+    target = copy.deepcopy(run.model)
+    target.load_state_dict(run.model.state_dict())
+    follow = run.prepare(lambda: target.load_state_dict(run.model.state_dict()) and None)
+    for _ in range(4):
+        follow(), follow()
+        yield target.state_dict(), run.steps(1)
+
+
+@scenario
+def test_a_result_that_is_keyed_by_tensors(run):
+    function, weight = run.prepare(lambda x: {x: x * 2, weight: x + 1}), run.model[0].weight
+    for _ in range(4):
+        result = function(x := tn.rand(2))
+        yield result[x], result[weight]
+
+
+@scenario
+def test_a_late_error_leaves_the_old_gradients(run):
+    def step(x, y):
+        out = run.model(x)
+        weight_loss = sum(p.square().sum() for p in run.model.parameters()) * x.sum()
+        loss = weight_loss + F.cross_entropy(out, tn.where(out.amax(1) > 9e8, 0, y))
+        run.optimizer.zero_grad()
+        loss.backward()
+
+    step = run.prepare(step)
+    run.model.eval()
+    for _ in range(6):
+        step(*run.batch())
+    x, y = run.batch()
+    with pytest.raises(IndexError):
+        step(x, y + 5)
+    yield [p.grad for p in run.model.parameters()]
+
+
+@scenario
+def test_a_kept_gradient_is_not_overwritten(run):
+    weight = run.model[0].weight
+    for keep in (lambda g: g, lambda g: g.detach(), lambda g: g[0], lambda g: g.numpy(), tn.clone):
+        run.steps(4)
+        yield keep(weight.grad)
+    run.steps(2)

@@ -447,3 +447,11 @@ def test_stats_say_why_the_body_ran():
     assert [counting(tn.zeros(1)).item() for _ in range(20)] == list(range(1, 21))
     assert (counting.stats.traces, counting.stats.compilations) == (20, 1)
     assert "calls" in counting.stats.reason
+
+
+@scenario
+def test_an_attribute_that_a_captured_format_names(run):
+    config, template = types.SimpleNamespace(gain=1), "{0.gain}"
+    yield from changing(
+        run.prepare(lambda x: x * int(template.format(config))), lambda: setattr(config, "gain", 2)
+    )

@@ -68,6 +68,11 @@ class Names(NamedTuple):
     attributes: frozenset[str]
 
 
+def names_in_format(text: str) -> set[str]:
+    """The attributes that `text.format(...)` may look up."""
+    return set(re.findall(r"\.(\w+)", text)) if "{" in text else set()
+
+
 @functools.lru_cache(1024)
 def names_in(code: types.CodeType) -> Names:
     """What a piece of code, and the functions inside it, look up by name."""
@@ -78,8 +83,7 @@ def names_in(code: types.CodeType) -> Names:
         if name.endswith(("_GLOBAL", "LOAD_NAME", "_GLOBALS")):
             found[value] = None
         elif name.endswith(("_ATTR", "_METHOD", "LOAD_CONST")) and isinstance(value, str):
-            # A string may name an attribute too, for getattr or in a format.
-            attributes |= {value, *(re.findall(r"\w+", value) if "{" in value else ())}
+            attributes |= {value, *names_in_format(value)}  # a string may be meant for hasattr
         elif name == "IMPORT_NAME":
             found["__import__"] = None
         elif name == "MATCH_CLASS":

@@ -53,6 +53,7 @@ class Replay:
         for root in roots.values():  # views must be cut on the tape, from their roots
             root.expire_views()
             root.contents = NUMPY.read(root.contents)
+        _set_apart([*(x.tensor for x in found), *(x.tensor._grad for x in found)])
         self.viewed = {id(x.root) for x in captured if x.root is not x}
         self.captured = [_held(root, self.name(root)) for root in roots.values()]
         self.passed = [_held(x.tensor._storage, f"{x.source}._storage") for x in found if x.passed]
@@ -91,8 +92,6 @@ class Replay:
         self._guard_aliases()
         self.wanted = [recording.slot_of(NUMPY.read(x.contents)) for x in self.outputs]
         self.overwrites: list[Any] = [-1 - recording.slot_of(x.array) for x in self.written]
-        if len(set(self.overwrites)) < len(self.overwrites):
-            raise Refused("it writes to two tensors that start from the same array")
         self.overwrites += [None] * len(self.made)
 
     def _gradient(self, recording: Recording, found: Any, old: Any, history: Any) -> Iterable[str]:
@@ -146,6 +145,9 @@ class Replay:
             return source(result)
         if any((id(x), "items") in self.walk.seen for x in _mutable_parts(result)):
             raise Refused("it returns a container that it did not make")
+        keys = [key for x in _mutable_parts(result) if isinstance(x, dict) for key in x]
+        if not all(allowlist.is_value(key) or id(key) in self.walk.seen for key in keys):
+            raise Refused("it returns a dict with a key that is new at each call")
         sources = "".join(f"{source(leaf)}, " for leaf in leaves(result))
         return f"{self.name(refill)}({self.name(map_leaves(lambda _: None, result))}, ({sources}))"
 
@@ -228,6 +230,16 @@ def _own(storage: Storage) -> Any:
     if not memory.may_overwrite(storage.contents):
         storage.contents = memory.copy(storage.contents)
     return weakref.ref(storage.contents)
+
+
+def _set_apart(tensors: Iterable[Tensor | None]) -> None:
+    """Give each Storage an array object of its own, since arrays are told apart by their ids."""
+    holders: dict[int, Storage] = {}
+    for root in [x._storage.root for x in tensors if x is not None]:
+        array = NUMPY.read(root.contents)
+        if holders.setdefault(id(array), root) is not root:
+            root.expire_views()
+            root.contents = array.view()
 
 
 def _held(storage: Storage, source: str) -> _Held:

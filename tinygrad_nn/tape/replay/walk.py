@@ -18,7 +18,7 @@ from ...ops.random import default_generator
 from ...optim import Optimizer
 from ...optim.lr_scheduler import LRScheduler
 from . import allowlist
-from .guards import Guards, Refused, names_in
+from .guards import Guards, Refused, names_in, names_in_format
 
 MOST_GUARDS = 10_000
 _LARGEST_COMPARED = 1 << 16  # bytes of a captured ndarray, which are compared at each call
@@ -85,6 +85,7 @@ class Walk:
     def _place(self, value: Any, source: str, label: str, passed: bool = False) -> None:
         known, kind = self.name, type(value)
         if allowlist.is_value(value):
+            self._names |= names_in_format(value) if kind is str else set()
             self.add(label, f"({source} is {known(value)} or same({source}, {known(value)}))")
         elif passed and isinstance(value, Tensor):
             self._tensor(value, source, label, passed)
