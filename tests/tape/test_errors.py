@@ -13,6 +13,7 @@ from tests.tape.loops import Loop
 from tinygrad_nn import nn, optim
 from tinygrad_nn.autograd.modes import mode
 from tinygrad_nn.nn import functional as F
+from tinygrad_nn.tape import macro
 
 
 def ints(out, value):
@@ -118,3 +119,35 @@ def test_ctrl_c_leaves_a_step_whole_or_not_taken(impatient, way):
         if not came:
             break
     assert moment > 5 and (way == "numpy" or impatient.runs > moment / 2)
+
+
+class Doubled(tn.autograd.Function):
+    forward = staticmethod(lambda ctx, x: x * 2)
+    backward = staticmethod(lambda ctx, g: g * 2)
+
+
+def clipped(x):
+    x.sum().backward()
+    nn.utils.clip_grad_norm_([x], 1.0)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize(
+    "call",
+    [
+        clipped,
+        Doubled.apply,
+        lambda x: F.batch_norm(x, tn.zeros(2), tn.ones(2), training=True),
+        lambda x: tn.autograd.grad(x.sum(), x, create_graph=True),
+    ],
+)
+def test_ctrl_c_inside_the_library_restores_the_modes(monkeypatch, call):
+    monkeypatch.setattr(macro, "_macro", macro.Macro)  # as at a first use
+    x, executor = tn.rand(2, 2, requires_grad=True), mode.executor
+    for moment in itertools.count():
+        came = interrupted(lambda: call(x), moment)
+        left = mode.grad_enabled, mode.executor
+        mode.grad_enabled, mode.executor = True, executor
+        assert left == (True, executor), moment
+        if not came:
+            break

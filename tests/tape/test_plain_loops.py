@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tinygrad_nn as tn
-from tests.helpers import assert_close, leaf
+from tests.helpers import assert_close, leaf, taped
 from tests.tape.loops import Loop, compare_with_numpy
 from tinygrad_nn import nn, optim
 from tinygrad_nn.nn import functional as F
@@ -359,3 +359,20 @@ def test_arguments_that_compare_equal_or_nearly_so_are_told_apart(impatient, fun
         return y.numpy()
 
     compare_with_numpy(round_of, impatient, rounds=9, warm=2)
+
+
+def test_a_layers_result_shares_the_same_way_on_the_tape(execution):
+    def written(way):
+        execution(way)
+        y = F.layer_norm(tn.arange(6.0).reshape(2, 3).t(), (2,))
+        y.reshape(-1)[0] = 9
+        return y
+
+    assert_close(written("numpy"), written("auto"))
+
+
+@pytest.mark.parametrize("function", [tn.exp, tn.argmax, lambda x: (x.long() + 1) // 2])
+def test_the_forced_tape_of_these_tests_runs_native_code(native, function):
+    x = tn.arange(3.0)
+    assert_close(taped(lambda: function(x) * 2)(), function(x) * 2)
+    assert native.runs

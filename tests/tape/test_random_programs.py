@@ -13,9 +13,9 @@ from tinygrad_nn.nn import functional as F
 EXPRESSIONS = """
     a + b; a * b.sigmoid(); a - 0.5 * b; (a @ b).tanh(); F.linear(a, w, v); a.t(); a.relu(); a
     a.softmax(1); a.flip(0); a[order]; a[:, order]; tn.where(a > b + 0.01, a, b); a.detach()
-    a - a.mean(0); a / (1 + b.abs().amax(1, True)); F.dropout(a, 0.3); a + tn.randn_like(a); a.clone()
+    a - a.mean(0); a / (1 + b.abs().amax(1, True)); F.dropout(a, 0.3); a + tn.randn_like(a)
     tn.cat([a[:1], b[1:]]); a.reshape(2, 8).t().reshape(4, 4); F.layer_norm(a + x, (4,)); a * v
-    a.cumsum(1) / 4; a + state; a + b[0, 1]; a.tril(); w.t(); a + v.expand(4, 4)
+    a.cumsum(1) / 4; a + state; a + b[0, 1]; a.tril(); w.t(); a + v.expand(4, 4); a.clone()
 """.replace("\n", ";").split(";")
 STATEMENTS = [
     "new = a.clone(); new[1] = b[2]",
