@@ -455,3 +455,28 @@ def test_an_attribute_that_a_captured_format_names(run):
     yield from changing(
         run.prepare(lambda x: x * int(template.format(config))), lambda: setattr(config, "gain", 2)
     )
+
+
+def test_identities_of_arguments_and_equal_namespaces_are_guarded():
+    p, one, other = tn.ones(2, requires_grad=True), *(types.SimpleNamespace(a=1) for _ in "ab")
+    p.grad, items = tn.ones(2), [1]
+    asks = tn.compile(lambda x, a, b: x * ((x is p.grad) + 2 * (a is b) + 4 * (one == other)))
+    assert [asks(tn.ones(2), [1], [1])[0].item() for _ in range(3)] == [4] * 3
+    assert asks(p.grad, [1], [1])[0].item() == 5
+    assert asks(tn.ones(2), items, items)[0].item() == 6
+    other.a = 2
+    assert asks(tn.ones(2), [1], [1])[0].item() == 0
+
+
+def test_a_borrowed_array_that_is_indexed_between_two_refills_is_read_anew():
+    buffer = np.zeros(2, np.float32)
+    shared = tn.from_numpy(buffer)
+
+    @tn.compile
+    def function(x):
+        buffer[:] = 5
+        picked = shared[[0, 1]]
+        buffer[:] = 0
+        return x + picked
+
+    assert [function(tn.ones(2)).tolist() for _ in range(4)] == [[6, 6]] * 4

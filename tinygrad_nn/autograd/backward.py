@@ -233,10 +233,8 @@ def grad(
             )
     grads = [found.get(node) for node in nodes]
     if create_graph:  # a gradient that does not depend on its leaf has a derivative too: zero
-        with grad_mode(True):
-            grads = [
-                _tied(g, x) if g is not None and x.is_leaf else g for g, x in zip(grads, inputs)
-            ]
+        tied = grad_mode(True)(_tied.__call__)
+        grads = [tied(g, x) if g is not None and x.is_leaf else g for g, x in zip(grads, inputs)]
     return tuple(grads)
 
 

@@ -45,8 +45,7 @@ class Function:
     def apply(cls, *args: Any) -> Any:
         """Run `forward`, and put the call in the graph as one operation."""
         ctx = Context(tuple(isinstance(x, Tensor) and x.requires_grad for x in args))
-        with no_grad():
-            result = cls.forward(ctx, *args)
+        result = no_grad(cls.forward)(ctx, *args)
         if not (mode.grad_enabled and any(ctx.needs_input_grad)):
             return result
         outputs = list(result) if isinstance(result, tuple) else [result]

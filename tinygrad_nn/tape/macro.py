@@ -29,11 +29,11 @@ class Macro:
         recording = Recording()
         for x in given:
             recording.slot_of(x._value)
-        with executed_by(recording), grad_mode(tracked), np.errstate(all="ignore"):
-            result = function(*given, **dict(options))
-            results = result if type(result) is list else [result]
-            nodes = [node for node in ancestry(x._node for x in results if x._node) if node.op]
-            kept = [*(x for node in nodes for x in node.values), *(x._value for x in results)]
+        with np.errstate(all="ignore"):
+            result = executed_by(recording)(grad_mode(tracked)(function))(*given, **dict(options))
+        results = result if type(result) is list else [result]
+        nodes = [node for node in ancestry(x._node for x in results if x._node) if node.op]
+        kept = [*(x for node in nodes for x in node.values), *(x._value for x in results)]
         assert not recording.obstacle, recording.obstacle
         slots = dict.fromkeys(map(recording.slot_of, kept))
         self.entries, self.constants = recording.entries, recording.inputs[len(given) :]
