@@ -17,6 +17,8 @@ from .entries import (
     with_index_as_arguments,
 )
 
+_WATCHED = 1 << 16  # elements; a larger array that a body names keeps it from being replayed anyway
+
 
 class Recording(Executor):
     """Knows arrays by their ids, and keeps them all, so that none is changed or mistaken."""
@@ -70,8 +72,9 @@ class Recording(Executor):
         if not self.obstacle:
             kinds = [(x.shape, x.dtype, x.size) for x in results]
             self.entries.append(Entry(function, tuple(map(self.slot_of, arrays)), options, kinds))
-            if function is np.copy:
-                self.copies.append((arrays[0], result))
+            inputs = [x for x in arrays if self.slots[id(x)] < 0]
+            watched = inputs if function is np.copy else [x for x in inputs if x.size <= _WATCHED]
+            self.copies += [(x, x.copy()) for x in watched]
             for x in results:
                 self.slots.setdefault(id(x), len(self.results))
                 self.results.append(x)

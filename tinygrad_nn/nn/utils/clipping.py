@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from ...autograd.modes import no_grad
-from ...autograd.tensor import Tensor
+from ...autograd.storage import write_all
+from ...autograd.tensor import Tensor, tensor_from
 from ...caller import warn
+from ...ops.composite import composite
 from ...ops.creation import zeros
 from ...ops.shapes import stack
 
@@ -23,8 +25,14 @@ def clip_grad_norm_(
     grads = [p.grad for p in listed if p.grad is not None]
     if not grads:
         return zeros(())
-    norm = stack([g.norm(float(norm_type)) for g in grads]).norm(float(norm_type))
-    scale = (max_norm / (norm + 1e-6)).clamp(max=1.0)
-    for g in grads:
-        g.mul_(scale)
+    norm, *clipped = _clipped(tensor_from(max_norm, grads[0].dtype), float(norm_type), *grads)
+    write_all([(g._storage, new._value) for g, new in zip(grads, clipped)])
     return norm
+
+
+@composite
+def _clipped(max_norm: Tensor, norm_type: float, *grads: Tensor) -> list[Tensor]:
+    """The joint norm, and then each gradient after clipping."""
+    norm = stack([g.norm(norm_type) for g in grads]).norm(norm_type)
+    scale = (max_norm / (norm + 1e-6)).clamp(max=1.0)
+    return [norm, *((g * scale).astype(g.dtype) for g in grads)]

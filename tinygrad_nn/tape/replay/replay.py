@@ -160,7 +160,10 @@ class Replay:
         others = self.name(self.walk.tensors.keys() - {id(x.tensor) for x in passed})
         roots = self.name({id(x.storage) for x in self.written})
         for i, x in enumerate(passed):
-            distinct = [f"{x.source} is not {earlier.source}" for earlier in passed[:i]]
+            alike = [g for g in self.walk.tensors.values() if g.tensor.shape == x.tensor.shape]
+            sources = [earlier.source for earlier in passed[:i]]
+            sources += [f"{g.source}._grad" for g in alike if g.tensor._node]
+            distinct = [f"{x.source} is not {source}" for source in sources]
             shared = (
                 f"id({x.source}) not in {others}",
                 f"id({x.source}._storage.root) not in {roots}",

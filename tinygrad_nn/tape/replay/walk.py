@@ -54,6 +54,7 @@ class Walk:
         self.settings: list[Storage] = []  # the numbers of optimisers, which are free to change
         self.seen: dict[Any, Any] = {}  # holding the objects keeps their ids unique
         self._names: set[str] = set()  # the attributes that reachable code names
+        self._containers: list[tuple[Any, str]] = []  # the lists and dicts among the arguments
         self._namespaces: list[tuple[Any, str, Wanted, set[str]]] = []  # with the names guarded
         self._queue = collections.deque([(function, "the function"), (default_generator, "random")])
         self._items(args, "args", "args", passed=True)
@@ -94,6 +95,10 @@ class Walk:
         elif passed and (kind in (list, dict, tuple) or hasattr(kind, "_fields")):
             self.add(label, f"type({source}) is {known(kind)}")
             self._queue.append((kind, label))
+            if kind in (list, dict):  # the body may ask whether two of them are one
+                for other, place in self._containers:
+                    self.add(label, f"({source} is {place}) == {value is other}")
+                self._containers.append((value, source))
             self._items(value, source, label, passed)
         else:
             self.add(label, f"{source} is {known(value)}")
@@ -269,6 +274,9 @@ class Walk:
         libraries = {x for x in type(value).__mro__ if allowlist.is_library(x)} - allowlist.PLAIN
         if isinstance(value, Optimizer):
             return lambda name: name not in ("param_groups", "defaults", "_settings")
+        if type(value) in allowlist.PLAIN:  # `==` on a namespace reads every attribute
+            for name, x in vars(value).items():
+                self.add(f"{label}.{name}", f"{self.name(vars(value))}[{name!r}] is {self.name(x)}")
         if libraries != {Module}:
             return lambda name: bool(libraries) or self._is_named(name)
         # Module looks only for layers and tensors, so a counter may change, but not become one.
