@@ -114,15 +114,16 @@ class Tape(Executor):
         tracked: bool = False,
     ) -> Any:
         """A sequence starts at a layer or a node. Preparing data, which varies, stays off it."""
-        for x in values:
-            if type(x) is Pending and x.tape is self:
-                break
-        else:
-            if not (heavy or tracked) or is_off():
+        if not (heavy or tracked) or execution == "numpy" or backend.is_missing:
+            for x in values:
+                if type(x) is Pending and x.tape is self:
+                    break
+            else:
                 return NUMPY.run(function, values, options)
         if self.step.full or (tracked and self.differentiated):
             self.finish()
-        if heavy and not self.differentiated and not self.latest_node():
+        inferring = self.graph_open if tracked else not self.differentiated
+        if heavy and inferring and not self.latest_node():
             self._note_layer(function, values)
         try:
             with self.lock:

@@ -152,26 +152,30 @@ def _one_hot(labels: Array, *, scores: Shape, ignored: int, dtype: Any) -> list[
     return [labels == classes, cast(count[...], dtype)]
 
 
+def _labels_for(scores: Tensor, target: Tensor, ignored: int) -> Tensor:
+    """The target as labels, once they are known to fit the scores."""
+    axis, shape = _class_axis(scores), shape_of(scores)
+    if shape_of(target) != (fitting := shape[:axis] + shape[axis + 1 :]):
+        raise ValueError(
+            f"scores of shape {shape} need labels of shape {fitting}, not {shape_of(target)}"
+        )
+    return checked_labels(target, shape[axis], ignored)
+
+
+@composite
 def _label_loss(
-    log_p: Tensor,
-    target: Tensor,
+    input: Tensor,
+    labels: Tensor,
     weight: Tensor | None,
     ignored: int,
     reduction: str,
     smooth: float,
+    logits: bool,
 ) -> Tensor:
-    axis = _class_axis(log_p)
-    scores, ignored = shape_of(log_p), int(ignored)
-    classes, rest = scores[axis], scores[axis + 1 :]
-    if shape_of(target) != scores[:axis] + rest:
-        raise ValueError(
-            f"scores of shape {scores} need labels of shape {scores[:axis] + rest}, "
-            f"not {shape_of(target)}"
-        )
-    labels = checked_labels(target, classes, ignored)
-    chosen, count = compute(
-        _one_hot, labels, heavy=True, scores=scores, ignored=ignored, dtype=log_p.dtype
-    )
+    """The loss of log-probabilities or, if `logits`, of the scores that softmax makes them from."""
+    axis, scores = _class_axis(input), shape_of(input)
+    log_p, classes = log_softmax(input, axis) if logits else floated(input), scores[axis]
+    chosen, count = compute(_one_hot, labels, scores=scores, ignored=ignored, dtype=log_p.dtype)
     log_p = _class_weighted(log_p, weight)
     divisor: Any = 1
     over = {"axis": (axis,) if _checked(reduction) == "none" else tuple(range(len(scores)))}
@@ -195,7 +199,8 @@ def nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """Minus the log-probability that `input` (n, classes, ...) gives to each label."""
-    return _label_loss(floated(input), target, weight, ignore_index, reduction, 0)
+    labels = _labels_for(input, target, ignore_index)
+    return _label_loss(input, labels, weight, int(ignore_index), reduction, 0, False)
 
 
 def cross_entropy(
@@ -211,9 +216,10 @@ def cross_entropy(
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
     axis = _class_axis(input)
+    if shape_of(target) != shape_of(input):
+        labels, ignored = _labels_for(input, target, ignore_index), int(ignore_index)
+        return _label_loss(input, labels, weight, ignored, reduction, label_smoothing, True)
     log_p = log_softmax(input, axis)
-    if shape_of(target) != input.shape:
-        return _label_loss(log_p, target, weight, ignore_index, reduction, label_smoothing)
     if tensor_from(target).dtype.kind != "f" or ignore_index >= 0:
         raise ValueError(
             f"a target of the scores' shape {input.shape} holds probabilities: it must be float, "
