@@ -1,16 +1,20 @@
-"""Scripts that were written for PyTorch, run with only their imports changed."""
+"""Scripts that were written for PyTorch, run with no edit."""
 
-import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+from tests.helpers import NATIVE
 
 SCRIPTS = sorted(Path(__file__).with_name("scripts").glob("*.py"))
 
 
 @pytest.mark.parametrize("path", SCRIPTS, ids=lambda path: path.stem)
 def test_the_script_runs_and_learns(path):
-    source = re.sub(r"(?m)^import torch$", "import tinygrad_nn as torch", path.read_text("utf-8"))
-    source = re.sub(r"(?m)^(import|from) torch\b", r"\1 tinygrad_nn", source)
-    assert "\nassert " in source  # each script ends by checking what it has learned
-    exec(compile(source, str(path), "exec"), {"__name__": "__main__"})
+    assert "\nassert " in path.read_text("utf-8")  # each ends by checking what it has learned
+    strict = "-Werror:native code could not be built"
+    command = [sys.executable, *[strict] * NATIVE, "-m", "tinygrad_nn", str(path)]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=path.parents[2])
+    assert done.returncode == 0, done.stderr

@@ -16,11 +16,13 @@ LEVELS = [
     {"arrays"},
     {"autograd"},
     {"ops"},
-    {"checkpoint", "cuda", "datasets", "distributions", "func", "linalg", "nn", "optim", "utils"},
+    {"checkpoint", "datasets", "distributions", "func", "linalg", "nn", "optim", "utils"},
     {"trace"},
     {"compiler"},
     {"tape"},
     {"explain", "training"},
+    {"compat"},
+    {"__main__"},
 ]
 LEVEL = {part: number for number, parts in enumerate(LEVELS) for part in parts}
 

@@ -4,12 +4,14 @@ from math import e, inf, nan, pi
 
 import numpy as _np
 
-from . import autograd, cuda, datasets, distributions, func, linalg, nn, ops, optim, utils
+from . import autograd, datasets, distributions, func, linalg, nn, ops, optim, utils
 from .arrays.dtypes import float32, float64, int64
 from .arrays.size import Size
 from .autograd.modes import enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled
 from .autograd.tensor import Tensor
 from .checkpoint import load, save
+from .compat import accelerator, amp, backends, cuda, jit
+from .compat.runner import replace_torch
 from .compiler import get_num_threads, set_num_threads
 from .explain import draw, explain
 from .ops.creation import *

@@ -1,6 +1,7 @@
 """NumPy's dtypes, with PyTorch's defaults and promotion."""
 
 import functools
+import types
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ DType: TypeAlias = np.dtype[Any]
 
 float32, float64 = np.dtype("float32"), np.dtype("float64")
 int64, bool_ = np.dtype("int64"), np.dtype("bool")
+default = types.SimpleNamespace(float=float32)  # of Python's floats, factories and layers
 
 RANK = {"b": 0, "u": 1, "i": 1, "f": 2}  # a higher kind of number can hold a lower one
 
@@ -32,7 +34,7 @@ def promote(tensors: Iterable[Any], others: Iterable[Any]) -> DType:
     for x in others:
         if isinstance(x, bool | int | float | np.floating):
             votes.append(
-                (bool_ if type(x) is bool else int64 if isinstance(x, int) else float32, 0)
+                (bool_ if type(x) is bool else int64 if isinstance(x, int) else default.float, 0)
             )
         elif x.dtype.kind == "f":
             votes.append((x.dtype, 0.5))

@@ -1,17 +1,34 @@
 """Datasets, and loading them in batches."""
 
+import bisect
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
+from ..arrays import Array
 from ..autograd.executor import NUMPY
 from ..autograd.modes import executed_by, mode
 from ..autograd.tensor import Tensor, tensor_from, wrap
 from ..ops.random import Generator, randperm
-from ..ops.shapes import stack
+from ..ops.shapes import cat, stack
+from .samplers import (
+    BatchSampler,
+    RandomSampler,
+    Sampler,
+    SequentialSampler,
+    SubsetRandomSampler,
+    WeightedRandomSampler,
+)
+
+__all__ = [
+    "BatchSampler", "ConcatDataset", "DataLoader", "Dataset", "IterableDataset", "RandomSampler",
+    "Sampler", "SequentialSampler", "Subset", "SubsetRandomSampler", "TensorDataset",
+    "WeightedRandomSampler", "default_collate", "default_convert", "get_worker_info",
+    "random_split",
+]  # fmt: skip
 
 T = TypeVar("T")
 
@@ -24,6 +41,19 @@ class Dataset(Generic[T]):
 
     def __len__(self) -> int:
         raise NotImplementedError(f"{type(self).__name__} needs __len__")
+
+    def __add__(self, other: "Dataset[T]") -> "ConcatDataset":
+        return ConcatDataset([self, other])
+
+
+class IterableDataset(Dataset[T]):
+    """A stream of examples. A subclass defines `__iter__`."""
+
+    def __iter__(self) -> Iterator[T]:
+        raise NotImplementedError(f"{type(self).__name__} needs __iter__")
+
+    def __len__(self) -> int:  # `list` asks for the length, and forgives only a TypeError
+        raise TypeError(f"{type(self).__name__} is a stream that has no __len__")
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
@@ -41,6 +71,10 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
     def __len__(self) -> int:
         return len(self.tensors[0])
 
+    def load_batch(self, rows: Array) -> Any:
+        """The examples at those rows, collated."""
+        return [_rows(x, rows) for x in self.tensors]
+
 
 class Subset(Dataset[Any]):
     """The examples of a dataset at some indices."""
@@ -54,6 +88,47 @@ class Subset(Dataset[Any]):
 
     def __len__(self) -> int:
         return len(self.indices)
+
+    def load_batch(self, rows: Array) -> Any:
+        """The examples at those rows, collated; or None, if they must be read one by one."""
+        load = _batch_loader(self.dataset)
+        return load and load(np.array([self.indices[i] for i in rows.tolist()], int))
+
+
+class ConcatDataset(Dataset[Any]):
+    """The examples of several datasets, one dataset after another."""
+
+    def __init__(self, datasets: Iterable[Any]) -> None:
+        self.datasets = list(datasets)
+        if not self.datasets:
+            raise ValueError("ConcatDataset needs at least one dataset")
+        self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
+
+    def __getitem__(self, index: Any) -> Any:
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"there is no example {index} among {len(self)}")
+        index = int(index) % len(self)
+        part = bisect.bisect_right(self.cumulative_sizes, index)
+        return self.datasets[part][index - [0, *self.cumulative_sizes][part]]
+
+    def __len__(self) -> int:
+        return self.cumulative_sizes[-1]
+
+    def load_batch(self, rows: Array) -> Any:
+        """The examples at those rows, collated; or None, if they must be read one by one."""
+        if not len(rows) or rows.min() < 0 or rows.max() >= len(self):
+            return None
+        parts, starts = np.searchsorted(self.cumulative_sizes, rows, "right"), self.cumulative_sizes
+        batches = []
+        for part in np.unique(parts):
+            load = _batch_loader(self.datasets[part])
+            batch: Any = load and load(rows[parts == part] - [0, *starts][part])
+            if type(batch) is not list or not all(isinstance(x, Tensor) for x in batch):
+                return None
+            batches.append(batch)
+        order = np.argsort(np.argsort(parts, kind="stable"))
+        with executed_by(NUMPY):  # the pieces have other sizes in every batch
+            return [cat(column)[order] for column in zip(*batches, strict=True)]
 
 
 def random_split(
@@ -73,6 +148,16 @@ def random_split(
     return [Subset(dataset, order[start:stop]) for start, stop in edges]
 
 
+def default_convert(example: Any) -> Any:
+    """One example with its arrays as Tensors, for a loader that makes no batches."""
+    if isinstance(example, Mapping):
+        return {key: default_convert(value) for key, value in example.items()}
+    if isinstance(example, tuple | list):
+        return getattr(example, "_make", list)(map(default_convert, example))
+    numeric = isinstance(example, np.ndarray | np.generic) and example.dtype.kind in "biuf"
+    return tensor_from(example) if numeric else example
+
+
 def default_collate(examples: Sequence[Any]) -> Any:
     """Stack examples into a batch, keeping the structure of tuples and dicts."""
     first = examples[0]
@@ -86,46 +171,98 @@ def default_collate(examples: Sequence[Any]) -> Any:
     return stack(examples) if isinstance(first, Tensor) else Tensor(np.array(examples))
 
 
-class DataLoader:
-    """Iterates over a dataset in batches, in a new order each time if `shuffle`."""
+def get_worker_info() -> None:
+    """None: batches are made in the calling process, and not by workers."""
+
+
+class DataLoader(Generic[T]):
+    """Iterates over a dataset in batches, in a new order each time if `shuffle`.
+
+    Batches are made in this process when they are asked for, so the arguments about workers and
+    pinned memory change nothing. Without a `collate_fn`, a dataset's `load_batch(rows)` is asked
+    for each whole batch first; it returns None to have the examples read one by one.
+    """
 
     def __init__(
         self,
         dataset: Any,
-        batch_size: int = 1,
-        shuffle: bool | None = False,
-        *,
+        batch_size: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[Any] | None = None,
+        batch_sampler: Iterable[Any] | None = None,
         num_workers: int = 0,
-        collate_fn: Callable[[list[Any]], Any] | None = None,
+        collate_fn: Callable[[Any], Any] | None = None,
         pin_memory: bool = False,
         drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
+        multiprocessing_context: Any = None,
         generator: Generator | None = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
     ) -> None:
-        if not isinstance(batch_size, int | np.integer) or batch_size < 1:
-            raise ValueError(f"batch_size must be an integer of 1 or more, not {batch_size!r}")
-        if num_workers or pin_memory:
-            raise ValueError(
-                "batches are made in this process for the CPU: drop num_workers and pin_memory"
-            )
+        orders = bool(shuffle) + (sampler is not None) + (batch_sampler is not None)
+        if orders > 1:
+            raise ValueError("shuffle, sampler and batch_sampler each set the order: give only one")
+        if batch_sampler is not None and (batch_size != 1 or drop_last):
+            raise ValueError("a batch_sampler makes the batches: drop batch_size and drop_last")
+        if isinstance(dataset, IterableDataset):
+            if orders:
+                raise ValueError("an IterableDataset sets its own order: drop shuffle and samplers")
+            sampler = dataset
+        elif shuffle:
+            sampler = RandomSampler(dataset, generator=generator)
+        elif sampler is None:
+            sampler = SequentialSampler(dataset)
+        if batch_sampler is not None:
+            batch_size = None
+        elif batch_size is not None:
+            batch_sampler = BatchSampler(sampler, batch_size, drop_last)
         self.dataset, self.batch_size, self.shuffle = dataset, batch_size, shuffle
+        self.sampler: Any = sampler
+        self.batch_sampler: Any = batch_sampler
         self.collate_fn, self.drop_last, self.generator = collate_fn, drop_last, generator
+        self.num_workers, self.pin_memory = num_workers, pin_memory
 
     def __len__(self) -> int:
-        full, rest = divmod(len(self.dataset), self.batch_size)
-        return full + bool(rest and not self.drop_last)
+        return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        dataset, size, n = self.dataset, self.batch_size, len(self.dataset)
-        order = randperm(n, generator=self.generator).numpy() if self.shuffle else np.arange(n)
-        while type(dataset) is Subset:
-            dataset, order = dataset.dataset, np.array(dataset.indices, int)[order]
-        batches = (order[start : start + size] for start in range(0, len(self) * size, size))
-        if self.collate_fn or type(dataset).__getitem__ is not TensorDataset.__getitem__:
-            collate = self.collate_fn or default_collate
-            # Code for single examples differs from one to the next, so it is kept off the tape.
-            load = executed_by(NUMPY)(lambda rows: collate([dataset[i] for i in rows.tolist()]))
-            return map(load, batches)
-        return ([_rows(x, rows) for x in dataset.tensors] for rows in batches)
+        dataset, collate = self.dataset, self.collate_fn or default_collate
+        streamed = isinstance(dataset, IterableDataset)
+        if self.batch_sampler is None:
+            examples = self.sampler if streamed else (dataset[i] for i in self.sampler)
+            return map(self.collate_fn or default_convert, examples)
+        if streamed:
+            return map(collate, self.batch_sampler)
+
+        # Code for single examples differs from one to the next, so it is kept off the tape.
+        @executed_by(NUMPY)
+        def one_by_one(indices: Any) -> Any:
+            return collate([dataset[i] for i in indices])
+
+        if self.collate_fn or not (load_batch := _batch_loader(dataset)):
+            return map(one_by_one, self.batch_sampler)
+
+        def load(indices: Any) -> Any:
+            rows = np.asarray(indices)
+            batch = load_batch(rows) if rows.ndim == 1 and rows.dtype.kind in "iu" else None
+            return one_by_one(indices) if batch is None else batch
+
+        return map(load, self.batch_sampler)
+
+
+def _batch_loader(dataset: Any) -> Callable[[Array], Any] | None:
+    """The dataset's `load_batch`, unless a subclass has since changed what an example is."""
+    for base in type(dataset).__mro__:
+        if "load_batch" in vars(base):
+            return cast(Callable[[Array], Any], dataset.load_batch)
+        if "__getitem__" in vars(base):
+            break
+    return None
 
 
 def _rows(x: Tensor, rows: Any) -> Tensor:
