@@ -86,7 +86,7 @@ def _load(source: Source, root: FilePath | None, mirrors: Sequence[str] | None) 
 
 def _read_folder(root: Path, source: Source) -> Splits:
     folders = [root, root / source.torchvision_name / "raw", root / "raw", root / source.name]
-    found = [[_find(folder, name) for name in FILES] for folder in folders]
+    found = [[find_file(folder, name) for name in FILES] for folder in folders]
     best = max(found, key=lambda paths: sum(map(bool, paths)))
     if all(best):
         return _read_files([path for path in best if path])
@@ -98,7 +98,8 @@ def _read_folder(root: Path, source: Source) -> Splits:
     raise FileNotFoundError(f"{root} {lack}. Leave root out to download {source.name}.")
 
 
-def _find(folder: Path, name: str) -> Path | None:
+def find_file(folder: Path, name: str) -> Path | None:
+    """The IDX file of that name in a folder, however it was unpacked."""
     dotted = name.replace("-idx", ".idx")  # as 7-Zip unpacks it, sometimes into a folder
     spellings = name, dotted, f"{name}.gz", f"{dotted}.gz", f"{name}/{name}", f"{name}/{dotted}"
     return next(
