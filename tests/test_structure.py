@@ -17,7 +17,7 @@ LEVELS = [
     {"autograd"},
     {"ops"},
     {"checkpoint", "datasets", "distributions", "func", "linalg", "nn", "optim", "utils"},
-    {"trace"},
+    {"trace", "vision"},
     {"compiler"},
     {"tape"},
     {"explain", "training"},

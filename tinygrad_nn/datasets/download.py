@@ -57,7 +57,7 @@ def fetch(name: str, checksum: str, folder: Path, mirrors: Sequence[str]) -> Pat
     reasons = [f"{url}: {_root_cause(error)}" for url, error in failures.items()]
     raise DownloadError(
         "\n  ".join([f"could not download {name}:", *reasons])
-        + f"\nPut the dataset's .gz files in {folder}, or pass as root a folder that has the dataset."
+        + f"\nPut the dataset's .gz files in {folder}, or pass a root that has the dataset."
     )
 
 
