@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..arrays.dtypes import checked, float32, int64
+from ..arrays.dtypes import checked, default, int64
 from ..arrays.layout import simplest
-from ..arrays.size import Size
 from ..autograd.executor import Value
 from ..autograd.primitive import compute
 from ..autograd.tensor import Tensor, tensor_from, value_from, wrap
@@ -17,23 +16,28 @@ from .shapes import sizes
 from .storages import Borrowed
 
 __all__ = [
-    "FloatTensor", "LongTensor", "allclose", "arange", "as_tensor", "bincount", "device", "empty",
+    "allclose", "arange", "as_tensor", "bincount", "device", "empty",
     "empty_like", "equal", "eye", "from_numpy", "full", "full_like", "is_tensor", "isclose",
-    "linspace", "nonzero", "numel", "ones", "ones_like", "tensor", "zeros", "zeros_like",
+    "linspace", "numel", "ones", "ones_like", "tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
 class device(str):
     """Where tensors live. The CPU is the one device."""
 
-    def __new__(cls, name: str = "cpu") -> "device":
-        if name not in ("cpu", "cpu:0"):
-            raise ValueError(f"the device {name!r} is not available: the one device is 'cpu'")
+    index: Any = None
+
+    def __new__(cls, type: Any = "cpu", index: int | None = None) -> "device":
+        if type not in ("cpu", "cpu:0") or index:
+            raise ValueError(f"the device {type!r} is not available: the one device is 'cpu'")
         return super().__new__(cls, "cpu")
 
     @property
     def type(self) -> str:
         return "cpu"
+
+    def __repr__(self) -> str:
+        return "device(type='cpu')"
 
 
 CPU = device()
@@ -71,22 +75,6 @@ def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     return tensor_from(from_numpy(data) if isinstance(data, np.ndarray) else data, dtype)
 
 
-def _typed(given: tuple[Any, ...], dtype: Any) -> Tensor:
-    if len(given) == 1 and not isinstance(given[0], int | np.integer | Size):
-        return tensor(given[0], dtype)
-    return zeros(*given or [0], dtype=dtype)
-
-
-def FloatTensor(*data: Any) -> Tensor:
-    """A float32 tensor of a list of values; or, for integers or a shape, zeros of that size."""
-    return _typed(data, float32)
-
-
-def LongTensor(*data: Any) -> Tensor:
-    """An int64 tensor of a list of values; or, for integers or a shape, zeros of that size."""
-    return _typed(data, int64)
-
-
 def full(
     size: Any,
     fill_value: Any,
@@ -108,7 +96,7 @@ def zeros(
     *shape: Any, size: Any = (), dtype: Any = None, device: Any = None, requires_grad: bool = False
 ) -> Tensor:
     """A tensor of zeros: `zeros(2, 3)`, `zeros((2, 3))` or `zeros(size=(2, 3))`."""
-    dtype = dtype or float32
+    dtype = dtype or default.float
     return created(np.zeros(sizes(shape or [size]), dtype), dtype, device, requires_grad)
 
 
@@ -117,7 +105,7 @@ def ones(
 ) -> Tensor:
     """A tensor of ones: `ones(2, 3)`, `ones((2, 3))` or `ones(size=(2, 3))`."""
     return full(
-        sizes(shape or [size]), 1, dtype or float32, device=device, requires_grad=requires_grad
+        sizes(shape or [size]), 1, dtype or default.float, device=device, requires_grad=requires_grad
     )
 
 
@@ -208,7 +196,7 @@ def eye(
     requires_grad: bool = False,
 ) -> Tensor:
     """A matrix of n rows and m columns (by default n), with ones on its diagonal."""
-    return created(np.eye(n, m, dtype=bool), dtype or float32, device, requires_grad)
+    return created(np.eye(n, m, dtype=bool), dtype or default.float, device, requires_grad)
 
 
 def arange(
@@ -223,8 +211,8 @@ def arange(
     """The numbers from `start` up to, but not including, `end`. `arange(n)` starts at 0."""
     start, end = (0, start) if end is None else (start, end)
     values = np.arange(np.asarray(start).item(), np.asarray(end).item(), np.asarray(step).item())
-    default = float32 if values.dtype.kind == "f" else int64
-    return created(values, dtype or default, device, requires_grad)
+    inferred = default.float if values.dtype.kind == "f" else int64
+    return created(values, dtype or inferred, device, requires_grad)
 
 
 def linspace(
@@ -238,7 +226,7 @@ def linspace(
 ) -> Tensor:
     """`steps` evenly spaced numbers, from `start` to `end` inclusive."""
     values = np.linspace(float(start), float(end), steps)
-    return created(values, dtype or float32, device, requires_grad)
+    return created(values, dtype or default.float, device, requires_grad)
 
 
 def _numbers(data: Any) -> Array:
@@ -270,11 +258,6 @@ def numel(x: Tensor) -> int:
     return int(x._storage.contents.size)
 
 
-def nonzero(x: Tensor) -> Tensor:
-    """One row for the position of each element that is not 0."""
-    return wrap(np.argwhere(x._array))
-
-
 def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Tensor:
     """Where |a − b| ≤ atol + rtol · |b|."""
     return wrap(np.asarray(np.isclose(_numbers(a), _numbers(b), rtol, atol)))
@@ -288,23 +271,26 @@ def is_tensor(value: object) -> bool:
 def target_dtype(*targets: Any, dtype: Any = None, device: Any = None) -> Any:
     """The dtype, if any, that the arguments of `.to(...)` ask for."""
     for target in (*targets, device):
-        if isinstance(target, str):
+        if isinstance(target, str) or type(target) is int:  # an integer is the number of a GPU
             type(CPU)(target)
-        elif target is FloatTensor or target is LongTensor:
-            dtype = target([]).dtype
-        elif target is not None:
+        elif not isinstance(target, bool | None):  # a bool is `non_blocking`
             dtype = target.dtype if isinstance(target, Tensor) else target
-    return dtype
+    return None if dtype is None else checked(dtype)
 
 
-def to(x: Tensor, *targets: Any, dtype: Any = None, device: Any = None) -> Tensor:
+def to(
+    x: Tensor,
+    *targets: Any,
+    dtype: Any = None,
+    device: Any = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: Any = None,
+) -> Tensor:
     """x in the dtype given, or in that of another tensor. The device "cpu" changes nothing."""
-    return x.astype(target_dtype(*targets, dtype=dtype, device=device) or x.dtype)
-
-
-def to_type(x: Tensor, dtype: Any) -> Tensor:
-    """x in another dtype, or in that of `FloatTensor` or `LongTensor`."""
-    return to(x, dtype)
+    flags = [target for target in targets if type(target) is bool]  # non_blocking, then copy
+    converted = x.astype(target_dtype(*targets, dtype=dtype, device=device) or x.dtype)
+    return converted.clone() if copy or any(flags[1:]) else converted
 
 
 def type_as(x: Tensor, other: Tensor) -> Tensor:

@@ -8,18 +8,18 @@ import numpy as np
 
 from .. import arrays
 from ..arrays import Array, keep
-from ..arrays.dtypes import checked, float32
+from ..arrays.dtypes import checked, default
 from ..autograd.primitive import Primitive, Rule, check
 from ..autograd.primitive import primitive as any_primitive
 from ..autograd.tensor import Tensor, tensor_from
 from .naming import alias, with_signature
 
 __all__ = [
-    "abs", "add", "ceil", "clamp", "clip", "clone", "cos", "div", "eq", "erf", "exp", "expm1",
+    "abs", "add", "ceil", "clamp", "clip", "clone", "cos", "eq", "erf", "exp", "expm1",
     "floor", "floor_divide", "ge", "gt", "isfinite", "isinf", "isnan", "le", "log", "log1p", "log2",
     "log10", "logical_and", "logical_not", "logical_or", "lt", "masked_fill", "maximum", "minimum",
     "mul", "ne", "neg", "pow", "reciprocal", "relu", "remainder", "round", "rsqrt", "sigmoid",
-    "sign", "sin", "sqrt", "square", "sub", "tan", "tanh", "where",
+    "sign", "sin", "sqrt", "square", "sub", "tan", "tanh",
 ]  # fmt: skip
 
 
@@ -41,7 +41,7 @@ def _ufunc(
 def floated(x: Any) -> Tensor:
     """x as a Tensor of floats. Real-valued functions start here, since integers wrap round."""
     x = tensor_from(x)
-    return x if x.dtype.kind == "f" else astype(x, float32)
+    return x if x.dtype.kind == "f" else astype(x, default.float)
 
 
 def _flat(g: Array, out: Array, *arguments: Array, **options: Any) -> Array:
@@ -276,9 +276,9 @@ def where(mask: Array, x: Array, y: Array) -> Array:
     return np.where(mask, x, y)
 
 
-def kept_where(x: Tensor, mask: Tensor, other: Any) -> Tensor:
-    """x where the mask holds, and `other` elsewhere."""
-    return where(mask, x, other)
+def kept_where(x: Tensor, condition: Tensor, other: Any) -> Tensor:
+    """x where the condition holds, and `other` elsewhere."""
+    return where(condition, x, other)
 
 
 def masked_fill(x: Tensor, mask: Tensor, value: Any) -> Tensor:

@@ -171,7 +171,7 @@ def _require_from_zero(index: Array) -> None:
     arrays.require(index >= 0, index, error=IndexError, message=message)
 
 
-def _positions(index: Any) -> Tensor:
+def positions_from(index: Any) -> Tensor:
     positions = tensor_from(index)
     check(_require_from_zero, positions)
     return positions
@@ -184,20 +184,29 @@ def gather(x: Tensor, dim: int, index: Tensor) -> Tensor:
     if index.ndim != x.ndim or any(index.shape[i] > x.shape[i] for i in others):
         raise ValueError(f"an index of shape {index.shape} does not fit in {x.shape}")
     if not x.ndim:
-        return reshape(x, 1)[_positions(index)]
+        return reshape(x, 1)[positions_from(index)]
     if any(index.shape[i] < x.shape[i] for i in others):
         x = x[tuple(slice(n if i != axis else None) for i, n in enumerate(index.shape))]
-    return take_along_axis(x, _positions(index), axis)
+    return take_along_axis(x, positions_from(index), axis)
 
 
-def scatter(x: Tensor, dim: int, index: Tensor, src: Any) -> Tensor:
-    """A copy of x with, for dim=1, `out[i, index[i, j]] = src[i, j]`; `src` may be a number."""
+def scatter_index(x: Tensor, dim: int, index: Tensor) -> Index:
+    """The places in x that `scatter` writes to."""
+    if index.ndim != x.ndim:
+        raise ValueError(f"an index of shape {index.shape} needs as many axes as {x.shape}")
     grid: list[Any] = list(np.indices(index.shape, sparse=True))
-    grid[axis_of(dim, x.ndim)] = mode.executor.numbers(_positions(index)._value)
+    grid[axis_of(dim, x.ndim)] = mode.executor.numbers(positions_from(index)._value)
     picked_shape(x.shape, tuple(grid))
-    values = tensor_from(src, x.dtype)
+    return tuple(grid)
+
+
+def scatter(x: Tensor, dim: int, index: Tensor, src: Any = None, *, value: Any = None) -> Tensor:
+    """A copy of x with, for dim=1, `out[i, index[i, j]] = src[i, j]`, or one `value` for all."""
+    if (src is None) == (value is None):
+        raise TypeError("scatter takes either src or value")
+    values = tensor_from(value if src is None else src, x.dtype)
     values = values[tuple(map(slice, index.shape))] if values.ndim else values
-    return assign(x, values, index=tuple(grid))
+    return assign(x, values, index=scatter_index(x, dim, index))
 
 
 def repeat_interleave(x: Tensor, repeats: Any, dim: int | None = None) -> Tensor:
@@ -207,14 +216,20 @@ def repeat_interleave(x: Tensor, repeats: Any, dim: int | None = None) -> Tensor
     return index_select(x, dim or 0, wrap(np.repeat(positions, np.asarray(repeats))))
 
 
-def roll(x: Tensor, shifts: int, dims: int) -> Tensor:
-    """Move the slices along one axis, and bring those that fall off the end round to the start."""
-    return index_select(x, dims, wrap(np.roll(np.arange(x.shape[dims]), shifts)))
+def roll(x: Tensor, shifts: Any, dims: Any = None) -> Tensor:
+    """Move the slices along some axes, and bring those that fall off the end round to the start."""
+    if dims is None:
+        return roll(reshape(x, -1), shifts, 0).reshape(x.shape)
+    if len(sizes([shifts])) != len(sizes([dims])):
+        raise ValueError(f"roll needs a shift for each dim, not {shifts} for {dims}")
+    for shift, dim in zip(sizes([shifts]), sizes([dims])):
+        x = index_select(x, dim, wrap(np.roll(np.arange(x.shape[dim]), shift)))
+    return x
 
 
 def index_select(x: Tensor, dim: int, index: Tensor) -> Tensor:
     """The slices of x along `dim` that a vector of positions names."""
-    return x[along(axis_of(dim, x.ndim), reshape(_positions(index), -1))]
+    return x[along(axis_of(dim, x.ndim), reshape(positions_from(index), -1))]
 
 
 def pad(x: Tensor, widths: Sequence[Sequence[int]], value: Any = 0) -> Tensor:

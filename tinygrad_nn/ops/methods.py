@@ -4,33 +4,43 @@ The core cannot import the operations, so at run time the members of `Methods` a
 Tensor. Editors and type checkers are told that Tensor inherits them.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..autograd.backward import backward
 from ..autograd.tensor import Tensor
 from . import (
+    arranging,
     conversions,
     creation,
     elementwise,
+    formulas,
     gradients,
     indexing,
     inplace,
+    matrices,
     numpy_protocol,
     operators,
+    printing,
     products,
     random,
     reductions,
     shapes,
+    statistics,
     views,
 )
 from .inplace import in_place
 from .naming import alias
 from .operators import arithmetic, comparison
 
+if TYPE_CHECKING:  # the members that only PyTorch's scripts ask for
+    from ..compat.tensors import TensorExtras
+else:
+    TensorExtras = object
 
-class Methods:
+
+class Methods(TensorExtras):
     """Each member is a function whose first argument is the tensor, or a property."""
 
     # Gradients
@@ -58,7 +68,7 @@ class Methods:
     clip = elementwise.clip
     clone = elementwise.clone
     cos = elementwise.cos
-    div = elementwise.div
+    div = formulas.div
     eq = elementwise.eq
     erf = elementwise.erf
     exp = elementwise.exp
@@ -100,6 +110,41 @@ class Methods:
     tan = elementwise.tan
     tanh = elementwise.tanh
     where = alias(elementwise.kept_where, "where")
+    acos = formulas.acos
+    acosh = formulas.acosh
+    addcdiv = formulas.addcdiv
+    addcmul = formulas.addcmul
+    arccos = formulas.arccos
+    arccosh = formulas.arccosh
+    arcsin = formulas.arcsin
+    arcsinh = formulas.arcsinh
+    arctan = formulas.arctan
+    arctan2 = formulas.arctan2
+    arctanh = formulas.arctanh
+    asin = formulas.asin
+    asinh = formulas.asinh
+    atan = formulas.atan
+    atan2 = formulas.atan2
+    atanh = formulas.atanh
+    clamp_max = formulas.clamp_max
+    clamp_min = formulas.clamp_min
+    cosh = formulas.cosh
+    deg2rad = formulas.deg2rad
+    divide = formulas.divide
+    fmod = formulas.fmod
+    frac = formulas.frac
+    hypot = formulas.hypot
+    lerp = formulas.lerp
+    logaddexp = formulas.logaddexp
+    logical_xor = formulas.logical_xor
+    logit = formulas.logit
+    multiply = formulas.multiply
+    nan_to_num = formulas.nan_to_num
+    rad2deg = formulas.rad2deg
+    sinh = formulas.sinh
+    subtract = formulas.subtract
+    true_divide = formulas.true_divide
+    trunc = formulas.trunc
 
     # Reductions
     all = reductions.all
@@ -123,6 +168,18 @@ class Methods:
     sum = reductions.sum
     topk = reductions.topk
     var = reductions.var
+    corrcoef = statistics.corrcoef
+    count_nonzero = statistics.count_nonzero
+    cov = statistics.cov
+    cumprod = statistics.cumprod
+    diff = statistics.diff
+    histc = statistics.histc
+    histogram = statistics.histogram
+    median = statistics.median
+    nanmean = statistics.nanmean
+    nansum = statistics.nansum
+    quantile = statistics.quantile
+    unique = statistics.unique
 
     # Products
     bmm = products.bmm
@@ -131,6 +188,16 @@ class Methods:
     matmul = products.matmul
     mm = products.mm
     outer = products.outer
+    addmm = products.addmm
+    baddbmm = products.baddbmm
+    cross = products.cross
+    kron = products.kron
+    mv = products.mv
+    trace = products.trace
+    det = matrices.det
+    logdet = matrices.logdet
+    matrix_power = matrices.matrix_power
+    slogdet = matrices.slogdet
 
     # Shapes
     broadcast_to = shapes.broadcast_to
@@ -179,7 +246,25 @@ class Methods:
     tril = indexing.tril
     triu = indexing.triu
     multinomial = random.multinomial
-    nonzero = creation.nonzero
+    argwhere = arranging.argwhere
+    diag_embed = arranging.diag_embed
+    diagonal = arranging.diagonal
+    index_add = arranging.index_add
+    index_fill = arranging.index_fill
+    masked_select = arranging.masked_select
+    moveaxis = arranging.moveaxis
+    narrow = arranging.narrow
+    ravel = arranging.ravel
+    scatter_add = arranging.scatter_add
+    select = arranging.select
+    swapaxes = arranging.swapaxes
+    take = arranging.take
+    take_along_dim = arranging.take_along_dim
+    tensor_split = arranging.tensor_split
+    tile = arranging.tile
+    unflatten = arranging.unflatten
+    nonzero = arranging.nonzero
+    unfold = arranging.unfold
 
     # Comparing whole tensors, and making others like this one
     allclose = creation.allclose
@@ -196,7 +281,6 @@ class Methods:
     is_floating_point = creation.is_floating_point
     to = creation.to
     type_as = creation.type_as
-    type = alias(creation.to_type, "type")
     device = creation.CPU
     bool = creation.converter("bool", np.bool_)
     double = creation.converter("double", np.float64)
@@ -205,8 +289,12 @@ class Methods:
     long = creation.converter("long", np.int64)
 
     # In place
-    addcdiv_ = inplace.addcdiv_
-    addcmul_ = inplace.addcmul_
+    bernoulli_ = inplace.bernoulli_
+    exponential_ = inplace.exponential_
+    fill_diagonal_ = inplace.fill_diagonal_
+    random_ = inplace.random_
+    t_ = inplace.t_
+    transpose_ = inplace.transpose_
     copy_ = inplace.copy_
     fill_ = inplace.fill_
     normal_ = inplace.normal_
@@ -217,14 +305,41 @@ class Methods:
     add_ = in_place(elementwise.add)
     clamp_ = in_place(elementwise.clamp)
     clip_ = in_place(elementwise.clip)
-    div_ = in_place(elementwise.div)
+    div_ = in_place(formulas.div)
     masked_fill_ = in_place(elementwise.masked_fill)
     mul_ = in_place(elementwise.mul)
     pow_ = in_place(elementwise.pow)
     relu_ = in_place(elementwise.relu)
     sqrt_ = in_place(elementwise.sqrt)
     sub_ = in_place(elementwise.sub)
+    abs_ = in_place(elementwise.abs)
+    ceil_ = in_place(elementwise.ceil)
+    cos_ = in_place(elementwise.cos)
+    exp_ = in_place(elementwise.exp)
+    floor_ = in_place(elementwise.floor)
+    log_ = in_place(elementwise.log)
+    neg_ = in_place(elementwise.neg)
+    reciprocal_ = in_place(elementwise.reciprocal)
+    round_ = in_place(elementwise.round)
+    rsqrt_ = in_place(elementwise.rsqrt)
+    sigmoid_ = in_place(elementwise.sigmoid)
+    sign_ = in_place(elementwise.sign)
+    sin_ = in_place(elementwise.sin)
+    square_ = in_place(elementwise.square)
+    tanh_ = in_place(elementwise.tanh)
+    addcdiv_ = in_place(formulas.addcdiv)
+    addcmul_ = in_place(formulas.addcmul)
+    clamp_max_ = in_place(formulas.clamp_max)
+    clamp_min_ = in_place(formulas.clamp_min)
+    lerp_ = in_place(formulas.lerp)
+    nan_to_num_ = in_place(formulas.nan_to_num)
     scatter_ = in_place(indexing.scatter)
+    tril_ = in_place(indexing.tril)
+    triu_ = in_place(indexing.triu)
+    index_add_ = in_place(arranging.index_add)
+    index_fill_ = in_place(arranging.index_fill)
+    scatter_add_ = in_place(arranging.scatter_add)
+    addmm_ = in_place(products.addmm)
 
     # Operators
     __add__, __radd__, __iadd__ = arithmetic(elementwise.plus)
@@ -264,7 +379,7 @@ class Methods:
     __len__ = conversions.length
     __iter__ = conversions.rows
     __format__ = conversions.formatted
-    __repr__ = conversions.to_text
+    __repr__ = printing.to_text
     __getstate__ = conversions.get_state
     __setstate__ = conversions.set_state
     __array__ = conversions.to_array

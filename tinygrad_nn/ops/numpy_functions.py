@@ -1,6 +1,5 @@
 """NumPy's functions on Tensors: NumPy's meaning and arguments, by way of our operations."""
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,7 +10,18 @@ from .. import arrays
 from ..arrays.pairwise import pairwise_rule
 from ..autograd.primitive import primitive
 from ..autograd.tensor import Tensor, tensor_from
-from . import creation, elementwise, indexing, products, reductions, shapes
+from . import (
+    arranging,
+    creation,
+    elementwise,
+    formulas,
+    indexing,
+    matrices,
+    products,
+    reductions,
+    shapes,
+    statistics,
+)
 from .shapes import along, axes_of, axis_of, reshape, sizes
 
 
@@ -44,8 +54,56 @@ def _filled(value: int) -> Callable[..., Tensor]:
     )
 
 
-def _cumsum(a: Tensor, axis: int | None = None, dtype: Any = None) -> Tensor:
-    return reductions.cumsum(reshape(a, -1) if axis is None else a, axis or 0, dtype=dtype)
+def _running(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda a, axis=None, dtype=None: operation(_flat_unless(a, axis), axis or 0, dtype=dtype)
+
+
+def _flat_unless(a: Any, axis: int | None) -> Tensor:
+    """With no axis, NumPy works on the flattened array."""
+    return reshape(a, -1) if axis is None else tensor_from(a)
+
+
+def _quantile(
+    a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
+) -> Tensor:
+    if np.ndim(axis) or method not in ("linear", "lower", "higher", "midpoint", "nearest"):
+        raise NotImplementedError(f"it has no derivative with axis={axis} and method={method!r}")
+    return statistics.quantile(a, q, axis, keepdims, interpolation=method)
+
+
+def _take(a: Any, indices: Any, axis: int | None = None) -> Tensor:
+    a = _flat_unless(a, axis)
+    return a[along(axis_of(axis or 0, a.ndim), tensor_from(indices, int))].clone()
+
+
+def _roll(a: Tensor, shift: Any, axis: Any = None) -> Tensor:
+    if axis is None:
+        return indexing.roll(a, np.sum(shift))
+    return indexing.roll(a, *(x.tolist() for x in np.broadcast_arrays(shift, axis)))
+
+
+def _cross(a: Tensor, b: Tensor) -> Tensor:
+    if a.shape[-1:] != (3,) or b.shape[-1:] != (3,):
+        raise NotImplementedError("it has a derivative only for vectors of 3")
+    a, b = arranging.broadcast_tensors(a, b)
+    return products.cross(a, b, -1)
+
+
+def _solve(a: Any, b: Any) -> Tensor:
+    return matrices.solve(a, b) if np.ndim(b) == 1 else matrices.solved(a, b)
+
+
+def _svd(a: Tensor, full_matrices: bool = True, compute_uv: bool = True) -> Any:
+    return matrices.svd(a, full_matrices) if compute_uv else matrices.svdvals(a)
+
+
+def _on_tensors(operation: Callable[..., Any]) -> Callable[..., Any]:
+    """For an operation whose arguments must all be Tensors, where NumPy takes lists too."""
+    return lambda *given: operation(*map(tensor_from, given))
+
+
+def _joining(operation: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    return lambda tup: operation([x if hasattr(x, "shape") else tensor_from(x) for x in tup])
 
 
 def _dot(a: Any, b: Any) -> Tensor:
@@ -76,18 +134,10 @@ def _concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Tensor:
 
 
 def _split(ary: Tensor, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
-    axis = axis_of(axis, ary.ndim)
-    length, cuts = ary.shape[axis], indices_or_sections
-    if not np.ndim(cuts):
-        if cuts < 1 or length % cuts:
-            raise ValueError(f"cannot split an axis of {length} into {cuts} equal parts")
-        cuts = [length // cuts * i for i in range(1, cuts)]
-    return [ary[along(axis, slice(*ends))] for ends in itertools.pairwise([0, *cuts, length])]
-
-
-def _tile(a: Tensor, reps: Any) -> Tensor:
-    counts = sizes([reps])
-    return shapes.repeat(a, (1,) * (a.ndim - len(counts)) + counts)
+    length, cuts = ary.shape[axis_of(axis, ary.ndim)], indices_or_sections
+    if not np.ndim(cuts) and (cuts < 1 or length % cuts):
+        raise ValueError(f"cannot split an axis of {length} into {cuts} equal parts")
+    return list(arranging.tensor_split(ary, cuts, axis))
 
 
 def _pad(array: Tensor, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
@@ -103,17 +153,25 @@ def _pad(array: Tensor, pad_width: Any, mode: str = "constant", *, constant_valu
 
 
 def _take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Tensor:
-    arr = reshape(arr, -1) if axis is None else tensor_from(arr)
+    arr = _flat_unless(arr, axis)
     return indexing.take_along_axis(arr, indices, axis_of(axis or 0, arr.ndim))
 
 
 def norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
-    """A vector norm along one axis, or a matrix norm (Frobenius, ±1 or ±inf) over two."""
+    """A vector norm along one axis, or a matrix norm ("fro", "nuc", ±1, ±2 or ±inf) over two."""
     x, axes = elementwise.floated(x), tuple(range(x.ndim)) if axis is None else sizes([axis])
     if axis is not None and not axes:
         raise ValueError("a norm is taken over one axis or two, not over none")
-    if ord is None or (len(axes) == 1 and ord != "fro") or (len(axes) == 2 and ord == "fro"):
+    if (
+        ord is None
+        or (len(axes) == 1 and ord not in ("fro", "nuc"))
+        or (len(axes) == 2 and ord == "fro")
+    ):
         return reductions.norm(x, ord, axes, keepdims)
+    if len(axes) == 2 and ord in (2, -2, "nuc"):
+        values = matrices.svdvals(shapes.movedim(x, axes, (-2, -1)))
+        found = values.sum(-1) if ord == "nuc" else values[..., 0 if ord > 0 else -1]
+        return _expand_dims(found, axes) if keepdims else found
     if len(axes) != 2 or ord not in (1, -1, math.inf, -math.inf):
         raise NotImplementedError(f"the norm ord={ord!r} over {len(axes)} axes is not supported")
     sums = reductions.sum(elementwise.abs(x), axes[math.isinf(ord)], True)
@@ -130,13 +188,22 @@ def _where(condition: Any, x: Any, y: Any) -> Tensor:
     return elementwise.where(tensor_from(condition, bool), x, y)
 
 
-def _logaddexp(x: Any, y: Any) -> Tensor:
-    return reductions.logsumexp(shapes.stack([x + np.zeros_like(y), y + np.zeros_like(x)]), 0)
-
+# These give positions, counts or truths, so NumPy's own answer drops no gradient.
+DISCRETE = {
+    np.argsort, np.argwhere, np.count_nonzero, np.digitize, np.flatnonzero, np.isclose,
+    np.linalg.matrix_rank, np.nonzero, np.searchsorted,
+}  # fmt: skip
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     # The ufuncs that are primitives as they stand.
     **{op.forward: op for op in vars(elementwise).values() if hasattr(op, "forward")},
+    **{op.forward: op for op in vars(formulas).values() if hasattr(op, "forward")},
+    np.fmod: formulas.fmod,
+    np.deg2rad: formulas.deg2rad,
+    np.rad2deg: formulas.rad2deg,
+    np.nan_to_num: lambda x, *, nan=0.0, posinf=None, neginf=None: formulas.nan_to_num(
+        x, nan, posinf, neginf
+    ),
     np.floor_divide: elementwise.floor_divide,
     np.remainder: elementwise.remainder,
     np.power: elementwise.pow,
@@ -144,11 +211,13 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.reciprocal: elementwise.reciprocal,
     np.positive: elementwise.clone,
     np.copy: elementwise.clone,
-    np.round: elementwise.round,
+    **dict.fromkeys(
+        [np.round, np.around], lambda a, decimals=0: elementwise.round(a, decimals=decimals)
+    ),
     np.rint: elementwise.round,
     np.log2: elementwise.log2,
     np.log10: elementwise.log10,
-    np.logaddexp: _logaddexp,
+    np.logaddexp: formulas.logaddexp,
     np.clip: _clip,
     np.where: _where,
     np.astype: elementwise.astype,
@@ -163,7 +232,34 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.argmin: _reduce(reductions.argmin),
     np.all: _reduce(reductions.all),
     np.any: _reduce(reductions.any),
-    np.cumsum: _cumsum,
+    np.nansum: _reduce(statistics.nansum),
+    np.nanmean: _reduce(statistics.nanmean),
+    np.cumsum: _running(reductions.cumsum),
+    np.cumprod: _running(statistics.cumprod),
+    np.diff: lambda a, n=1, axis=-1: statistics.diff(a, n, axis),
+    np.sort: lambda a, axis=-1, kind=None: reductions.sort(_flat_unless(a, axis), axis or 0)[0],
+    np.median: lambda a, axis=None, *, keepdims=False: _quantile(a, 0.5, axis, keepdims=keepdims),
+    np.quantile: _quantile,
+    np.percentile: lambda a, q, *rest, **options: _quantile(a, np.divide(q, 100), *rest, **options),
+    np.cov: lambda m, *, rowvar=True, ddof=1: statistics.cov(m if rowvar else m.T, correction=ddof),
+    np.corrcoef: lambda x, *, rowvar=True: statistics.corrcoef(x if rowvar else x.T),
+    np.linalg.solve: _solve,
+    np.linalg.det: matrices.det,
+    np.linalg.slogdet: matrices.slogdet,
+    np.linalg.cholesky: matrices.cholesky,
+    np.linalg.eigh: matrices.eigh,
+    np.linalg.eigvalsh: matrices.eigvalsh,
+    np.linalg.svd: _svd,
+    np.linalg.svdvals: matrices.svdvals,
+    np.linalg.qr: matrices.qr,
+    np.linalg.pinv: lambda a, rcond=1e-15: matrices.pinv(a, rtol=rcond),
+    np.linalg.matrix_power: matrices.matrix_power,
+    np.linalg.vector_norm: lambda x, *, axis=None, keepdims=False, ord=2: reductions.norm(
+        x, ord, axis, keepdims
+    ),
+    np.linalg.matrix_norm: lambda x, *, keepdims=False, ord="fro": norm(x, ord, (-2, -1), keepdims),
+    np.cross: _on_tensors(_cross),
+    np.kron: _on_tensors(products.kron),
     np.linalg.norm: norm,
     np.linalg.inv: products.inverse,
     np.matmul: products.matmul,
@@ -186,7 +282,23 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.concatenate: _concatenate,
     np.stack: lambda arrays, axis=0: shapes.stack(arrays, axis),
     np.split: _split,
-    np.tile: _tile,
+    np.array_split: lambda ary, indices_or_sections, axis=0: list(
+        arranging.tensor_split(ary, indices_or_sections, axis)
+    ),
+    np.hstack: _joining(shapes.hstack),
+    np.vstack: _joining(shapes.vstack),
+    np.column_stack: _joining(arranging.column_stack),
+    np.atleast_1d: _on_tensors(arranging.atleast_1d),
+    np.atleast_2d: _on_tensors(arranging.atleast_2d),
+    np.atleast_3d: _on_tensors(arranging.atleast_3d),
+    np.meshgrid: lambda *xi, indexing="xy": shapes.meshgrid(xi, indexing=indexing),
+    np.tile: lambda A, reps: arranging.tile(A, reps),
+    np.repeat: lambda a, repeats, axis=None: indexing.repeat_interleave(
+        tensor_from(a), repeats, axis
+    ),
+    np.roll: _roll,
+    np.take: _take,
+    np.diagonal: lambda a, offset=0, axis1=0, axis2=1: arranging.diagonal(a, offset, axis1, axis2),
     np.flip: lambda m, axis=None: indexing.flip(m, axes_of(axis, m.ndim)),
     np.pad: _pad,
     np.take_along_axis: _take_along_axis,
@@ -199,6 +311,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.array_equal: creation.equal,
     arrays.logistic: elementwise.sigmoid,
     arrays.first_max: primitive()(arrays.first_max),
+    arrays.cofactors: matrices.cofactor_matrix,
     arrays.total: reductions.summed,
     arrays.contract: products.contract,
     arrays.distances: products.distances,

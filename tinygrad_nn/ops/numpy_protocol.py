@@ -12,7 +12,7 @@ import numpy as np
 
 from ..autograd.modes import mode
 from ..autograd.tensor import Tensor
-from .numpy_functions import FUNCTIONS
+from .numpy_functions import DISCRETE, FUNCTIONS
 
 # The start of an error about arguments, where Python names our function and not NumPy's.
 _CALLEE = re.compile(r"^[\w.<>]+(\(\)(?= (got|missing|takes) )|(?= takes \d))")
@@ -50,7 +50,7 @@ def _left_to_numpy(function: Callable[..., Any], args: Any, options: Any, why: s
     read: list[Tensor] = []
     args = _unwrapped(args, read)
     options = {name: _unwrapped(value, read) for name, value in options.items()}
-    if mode.grad_enabled and any(x.requires_grad for x in read):
+    if mode.grad_enabled and function not in DISCRETE and any(x.requires_grad for x in read):
         raise TypeError(
             f"{_name(function)} would drop the gradient of a Tensor: {why}. Call it on x.detach() "
             "if no gradient is needed. Otherwise build it from the functions that have one, or "

@@ -17,7 +17,10 @@ from .naming import with_signature
 from .reductions import sum
 from .shapes import axis_of, expand, permute, sizes
 
-__all__ = ["bmm", "cdist", "dot", "einsum", "inverse", "matmul", "mm", "outer", "tensordot"]
+__all__ = [
+    "addmm", "baddbmm", "bmm", "cdist", "cross", "dot", "einsum", "inverse", "kron", "matmul", "mm",
+    "mv", "outer", "tensordot", "trace",
+]  # fmt: skip
 
 
 @functools.lru_cache(1024)
@@ -53,9 +56,9 @@ def _operands(*values: Any) -> list[Any]:
     return [x if mixed and hasattr(x, "shape") else tensor_from(x) for x in values]
 
 
-def matmul(a: Any, b: Any) -> Tensor:
-    """`a @ b`, for vectors, matrices and batches of matrices."""
-    return tensor_from(arrays.matmul(*_operands(a, b)))
+def matmul(a: Any, other: Any) -> Tensor:
+    """`a @ other`, for vectors, matrices and batches of matrices."""
+    return tensor_from(arrays.matmul(*_operands(a, other)))
 
 
 def _matmul_of(ndim: int, name: str, a: Tensor, b: Tensor) -> Tensor:
@@ -64,19 +67,19 @@ def _matmul_of(ndim: int, name: str, a: Tensor, b: Tensor) -> Tensor:
     return matmul(a, b)
 
 
-def dot(a: Tensor, b: Tensor) -> Tensor:
+def dot(a: Tensor, tensor: Tensor) -> Tensor:
     """The dot product of two vectors."""
-    return _matmul_of(1, "dot", a, b)
+    return _matmul_of(1, "dot", a, tensor)
 
 
-def mm(a: Tensor, b: Tensor) -> Tensor:
+def mm(a: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices."""
-    return _matmul_of(2, "mm", a, b)
+    return _matmul_of(2, "mm", a, mat2)
 
 
-def bmm(a: Tensor, b: Tensor) -> Tensor:
+def bmm(a: Tensor, mat2: Tensor) -> Tensor:
     """The products of two batches of matrices, pair by pair."""
-    return _matmul_of(3, "bmm", a, b)
+    return _matmul_of(3, "bmm", a, mat2)
 
 
 @with_signature
@@ -111,9 +114,55 @@ def cdist(a: Tensor, b: Tensor, p: float = 2.0) -> Tensor:
     return distances(*stacks, p=float(p)).reshape(*batch, a.shape[-2], b.shape[-2])
 
 
-def outer(a: Tensor, b: Tensor) -> Tensor:
-    """The matrix of every product a[i] · b[j] of two vectors."""
-    return einsum("i,j->ij", a, b)
+def outer(a: Tensor, vec2: Tensor) -> Tensor:
+    """The matrix of every product a[i] · vec2[j] of two vectors."""
+    return einsum("i,j->ij", a, vec2)
+
+
+def mv(a: Tensor, vec: Tensor) -> Tensor:
+    """The product of a matrix and a vector."""
+    return einsum("ij,j->i", a, vec)
+
+
+def _added(x: Tensor, product: Tensor, beta: float, alpha: float) -> Tensor:
+    product = product if alpha == 1 else alpha * product
+    return product + (x if beta == 1 else beta * x) if beta else product
+
+
+def addmm(x: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    """beta · x + alpha · mat1 @ mat2. If beta is 0, x is not read."""
+    return _added(x, mm(mat1, mat2), beta, alpha)
+
+
+def baddbmm(
+    x: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    """`addmm`, for batches of matrices."""
+    return _added(x, bmm(batch1, batch2), beta, alpha)
+
+
+def trace(x: Tensor) -> Tensor:
+    """The sum of a matrix's diagonal."""
+    if x.ndim != 2:
+        raise ValueError(f"trace takes a matrix, not shape {x.shape}")
+    return sum(x.diag())
+
+
+def cross(x: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross products of the vectors along `dim`, by default the first axis of size 3."""
+    dim = (x.shape.index(3) if 3 in x.shape else -1) if dim is None else dim
+    if x.ndim != other.ndim or not x.shape[dim] == other.shape[dim] == 3:
+        raise ValueError(f"cross takes vectors of 3, not dim {dim} of {x.shape} and {other.shape}")
+    return (x * other.roll(-1, dim) - x.roll(-1, dim) * other).roll(-1, dim)
+
+
+def kron(x: Tensor, other: Tensor) -> Tensor:
+    """The Kronecker product: a block x[i, j] · other for each element of x."""
+    ndim = max(x.ndim, other.ndim)
+    outside, inside = ((1,) * (ndim - y.ndim) + tuple(y.shape) for y in (x, other))
+    blocks = x.reshape([k for n in outside for k in (n, 1)])
+    blocks = blocks * other.reshape([k for n in inside for k in (1, n)])
+    return blocks.reshape([m * n for m, n in zip(outside, inside)])
 
 
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:

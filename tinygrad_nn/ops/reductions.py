@@ -150,15 +150,15 @@ def normalised_log(x: Array, *, axis: Axes) -> Array:
 
 
 @_reduction
-def softmax(x: Tensor, dim: int) -> Tensor:
+def softmax(x: Tensor, dim: int, dtype: Any = None) -> Tensor:
     """exp(x), scaled to sum to 1 along `dim`."""
-    return normalised_exp(x, axis=axes_of(dim, x.ndim))
+    return normalised_exp(tensor_from(x, dtype), axis=axes_of(dim, x.ndim))
 
 
 @_reduction
-def log_softmax(x: Tensor, dim: int) -> Tensor:
+def log_softmax(x: Tensor, dim: int, dtype: Any = None) -> Tensor:
     """The logarithm of softmax, without overflow."""
-    return normalised_log(x, axis=axes_of(dim, x.ndim))
+    return normalised_log(tensor_from(x, dtype), axis=axes_of(dim, x.ndim))
 
 
 def _widened(x: Tensor, dtype: Any) -> Tensor:
@@ -347,7 +347,7 @@ def min(x: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
 
 
 @_reduction
-def argsort(x: Tensor, dim: int = -1, descending: bool = False) -> Tensor:
+def argsort(x: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = True) -> Tensor:
     """The positions that sort x. Equal elements keep their order, and NaN counts as largest."""
     order: Tensor = compute(_order, x, axis=axis_of(dim, x.ndim), descending=descending)
     return order
@@ -362,7 +362,7 @@ def _order(x: Array, *, axis: int, descending: bool) -> Array:
 
 
 @_reduction
-def sort(x: Tensor, dim: int = -1, descending: bool = False) -> Selection:
+def sort(x: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = True) -> Selection:
     """The elements in order along `dim`, and where each came from."""
     return _selected(x, argsort(x, dim, descending), dim)
 

@@ -190,9 +190,9 @@ def movedim(x: Tensor, source: Any, destination: Any) -> Tensor:
     return permute(x, [moved[i] if i in moved else next(rest) for i in range(x.ndim)])
 
 
-def expand(x: Tensor, *shape: Any) -> Tensor:
+def expand(x: Tensor, *shape: Any, size: Any = ()) -> Tensor:
     """Stretch axes of size 1, and add leading ones. A size of -1 keeps an axis as it is."""
-    wanted = sizes(shape)
+    wanted = sizes(shape or [size])
     old = (-1,) * (len(wanted) - x.ndim) + x.shape
     stretched = tuple(m if n == -1 else n for n, m in zip(wanted, old))
     return strided_view_of(tensor_from(x), broadcast, shape=stretched)
@@ -251,15 +251,21 @@ def _slice_rule(position: int) -> Rule:
 stacked = Primitive(lambda *pieces, axis: np.stack(pieces, axis), _slice_rule, "stack")
 
 
-def stack(tensors: Sequence[Any], dim: int = 0) -> Tensor:
+def stack(tensors: Sequence[Any], dim: int = 0, *, axis: int | None = None) -> Tensor:
     """Join tensors of one shape along a new axis."""
     if not len(tensors):
         raise ValueError("there are no tensors to stack")
+    dim = dim if axis is None else axis
     return stacked(*tensors, axis=axis_of(dim, tensor_from(tensors[0]).ndim + 1))
 
 
-def split(x: Tensor, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+def split(
+    x: Tensor, split_size: Any = None, dim: int = 0, *, split_size_or_sections: Any = None
+) -> tuple[Tensor, ...]:
     """Cut x into pieces of one size (the last may be smaller), or of the sizes listed."""
+    if (split_size is None) == (split_size_or_sections is None):  # a method's name, a function's
+        raise TypeError("split takes one size, or one list of sizes")
+    split_size = split_size_or_sections if split_size is None else split_size
     axis = axis_of(dim, x.ndim)
     length = x.shape[axis]
     if isinstance(split_size, Sequence):
