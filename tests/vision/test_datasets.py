@@ -15,6 +15,7 @@ from PIL import Image
 import tinygrad_nn as tn
 from tests.datasets.files import ARCHIVES, ARRAYS
 from tinygrad_nn import vision
+from tinygrad_nn.arrays.dtypes import default
 from tinygrad_nn.utils.data import DataLoader, default_collate
 from tinygrad_nn.vision import datasets
 from tinygrad_nn.vision import transforms as T
@@ -148,6 +149,11 @@ def test_image_folder_sorts_classes_and_files(tmp_path):
         datasets.ImageFolder(tmp_path)
 
 
+def test_a_subclass_can_apply_both_transforms_at_once():
+    dataset = datasets.VisionDataset(transform=abs, target_transform=str)
+    assert dataset.transforms(-1, 2) == (1, "2")
+
+
 def test_fake_data_repeats_and_leaves_the_seed_alone():
     fake, state = datasets.FakeData(3, (3, 4, 5), transform=T.ToTensor()), tn.get_rng_state()
     images = [image for image, _ in fake]
@@ -201,6 +207,13 @@ def test_batches_follow_later_changes(change, root):
     dataset = datasets.MNIST(root, transform=T.Compose([T.ToTensor()]))
     list(DataLoader(dataset, 3))
     change(dataset)
+    assert_batches_are_as_one_at_a_time(dataset)
+
+
+def test_images_have_the_default_dtype(root, monkeypatch):
+    monkeypatch.setattr(default, "float", tn.float64)
+    dataset = datasets.MNIST(root, transform=T.ToTensor())
+    assert dataset[0][0].dtype == tn.float64
     assert_batches_are_as_one_at_a_time(dataset)
 
 

@@ -1,5 +1,6 @@
 """What the datasets share: their transforms, their description, and loading whole batches."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -17,6 +18,15 @@ from ..transforms.formats import to_pil_image
 Transform: TypeAlias = Callable[..., Any] | None
 
 
+def _apply_each(
+    of_image: Transform, of_target: Transform, image: Any, target: Any
+) -> tuple[Any, Any]:
+    return (
+        image if of_image is None else of_image(image),
+        target if of_target is None else of_target(target),
+    )
+
+
 class VisionDataset(Dataset[Any]):
     """Pairs of an image and a target, each of which passes through its transform."""
 
@@ -28,14 +38,15 @@ class VisionDataset(Dataset[Any]):
         target_transform: Transform = None,
     ) -> None:
         self.root = os.path.expanduser(root) if isinstance(root, str) else root
-        self.transforms = transforms  # of both at once, for a subclass to apply
         self.transform, self.target_transform = transform, target_transform
+        if transform is not None or target_transform is not None:
+            if transforms is not None:
+                raise ValueError("give either transforms, or transform and target_transform")
+            transforms = functools.partial(_apply_each, transform, target_transform)
+        self.transforms = transforms  # of both at once, for a subclass to apply
 
     def _transformed(self, image: Any, target: Any) -> tuple[Any, Any]:
-        return (
-            image if self.transform is None else self.transform(image),
-            target if self.target_transform is None else self.target_transform(target),
-        )
+        return _apply_each(self.transform, self.target_transform, image, target)
 
     def extra_repr(self) -> str:
         return ""

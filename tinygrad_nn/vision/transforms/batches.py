@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from ...arrays import Array
+from ...arrays.dtypes import default
 from ...autograd.executor import NUMPY
 from ...autograd.modes import executed_by
 from ...autograd.tensor import Tensor, wrap
@@ -42,7 +43,7 @@ def transform_batch(transform: Any, pixels: Array) -> Any:
     if all(type(step) in _DRAWS for step in before):
         x = _moved(wrap(pixels.reshape(*pixels.shape[:3], -1).transpose(0, 3, 1, 2)), before)
         x = wrap(np.ascontiguousarray(x.numpy()))
-        x = convert_image_dtype(x) if type(conversion) is ToTensor else x
+        x = convert_image_dtype(x, default.float) if type(conversion) is ToTensor else x
     else:
         x = default_collate([Compose(steps[: at + 1])(Image.fromarray(image)) for image in pixels])
     x = pixelwise(x)

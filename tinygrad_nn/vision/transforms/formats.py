@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ...arrays.dtypes import float32
+from ...arrays.dtypes import default, float32
 from ...autograd.tensor import Tensor, tensor_from, wrap
 
 __all__ = [
@@ -51,7 +51,7 @@ def to_tensor(pic: Any) -> Tensor:
     """`pil_to_tensor`, with bytes scaled to floats in [0, 1]."""
     is_bilevel = isinstance(pic, Image.Image) and pic.mode == "1"
     x = pil_to_tensor(pic.convert("L") if is_bilevel else pic)
-    return convert_image_dtype(x) if x.dtype == np.uint8 else x
+    return convert_image_dtype(x, default.float) if x.dtype == np.uint8 else x
 
 
 def to_pil_image(pic: Any, mode: str | None = None) -> Image.Image:
