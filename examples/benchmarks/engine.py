@@ -1,4 +1,4 @@
-"""Time the eager engine: its cost an operation, its scaling, and its cost on large arrays."""
+"""Time the engine in NumPy: its cost an operation, its scaling, and its cost on large arrays."""
 
 import time
 import tracemalloc
@@ -117,6 +117,7 @@ def family_ratio(operation: Any, by_hand: Any) -> float:
 
 
 def main() -> None:
+    tn.set_execution("numpy")
     hips = autograd.grad(lambda x: chain(x, anp.tanh))
     times = race(
         {

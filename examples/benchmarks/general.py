@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import peers
 import torch
-from timing import Task, race, shown, table
+from timing import Task, race, shown, table, warmed
 from workloads import WORKLOADS, Workload, fed, step_of
 
 import tinygrad_nn as tn
@@ -58,7 +58,7 @@ def inference(name: str, batch: int) -> Case:
     def case(lib: Any, prepare: Any) -> Task:
         model = prepare(WORKLOADS[name].model(lib).eval())
         x = lib.tensor(np.array(DIGITS.images[:batch, None]))
-        return lib.no_grad()(lambda: model(x))
+        return lib.no_grad()(lambda: model(x).numpy())  # a result that nobody reads is not computed
 
     return case
 
@@ -88,18 +88,18 @@ def loading(lib: Any) -> Task:
 
 
 def plumbing(folder: str, mnist: str | None) -> Iterator[tuple[str, dict[str, Task]]]:
-    yield "DataLoader, 10,000 digits", {"eager": loading(tn), "PyTorch": loading(torch)}
+    yield "DataLoader, 10,000 digits", {"plain": loading(tn), "PyTorch": loading(torch)}
     ours, theirs = (WORKLOADS["wide"].model(lib).state_dict() for lib in (tn, torch))
     a, b = os.path.join(folder, "a"), os.path.join(folder, "b")
-    yield "save wide", {"eager": lambda: tn.save(ours, a), "PyTorch": lambda: torch.save(theirs, b)}
-    yield "load wide", {"eager": lambda: tn.load(a), "PyTorch": lambda: torch.load(b)}
-    imports = {"eager": "import tinygrad_nn", "PyTorch": "import torch"}
+    yield "save wide", {"plain": lambda: tn.save(ours, a), "PyTorch": lambda: torch.save(theirs, b)}
+    yield "load wide", {"plain": lambda: tn.load(a), "PyTorch": lambda: torch.load(b)}
+    imports = {"plain": "import tinygrad_nn", "PyTorch": "import torch"}
     yield (
         "import",
         {k: lambda v=v: subprocess.run([sys.executable, "-c", v]) for k, v in imports.items()},
     )
     if mnist:
-        yield "load MNIST", {"eager": lambda: tn.datasets.mnist(mnist)}
+        yield "load MNIST", {"plain": lambda: tn.datasets.mnist(mnist)}
 
 
 def main() -> None:
@@ -125,18 +125,18 @@ def main() -> None:
     rows = []
 
     def measure(name: str, tasks: dict[str, Task], **effort: Any) -> None:
-        times = race(tasks, rounds=5, seconds=0.1, **effort)
-        ours, peer = times.get("compiled", times["eager"]), peers.best_torch(times)
-        cells = [shown(x) if x else "" for x in (times["eager"], times.get("compiled"), peer)]
-        rows.append([name, *cells, f"{peer / ours:.2f}x" if peer else ""])
+        times = race(tasks, rounds=3, seconds=0.15, **effort)
+        ours, peer = (times["plain"], times.get("compiled")), peers.best_torch(times)
+        cells = [shown(x) if x else "" for x in (peer, *ours)]
+        rows.append([name, *cells, *(f"{peer / x:.2f}x" if peer and x else "" for x in ours)])
 
     for name, case in cases.items():
-        tasks = {"eager": case(tn, lambda f: f), "compiled": case(tn, tn.compile)}
+        tasks = {"plain": warmed(case(tn, lambda f: f), 2), "compiled": case(tn, tn.compile)}
         measure(name, tasks | peers.torch_tasks(lambda case=case: case(torch, lambda f: f)))
     with tempfile.TemporaryDirectory() as folder:
         for name, tasks in plumbing(folder, args.data):
             measure(name, tasks, warm_ups=1)
-    table(["case", "eager", "compiled", "PyTorch", "speed-up"], rows)
+    table(["case", "PyTorch", "plain", "compiled", "speed-up, plain", "speed-up, compiled"], rows)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,11 @@
 
 import argparse
 import statistics
-import time
 from typing import Any
 
 import torch
 from models import MODELS, Training
-from timing import Task, race, shown, table
+from timing import Task, race, shown, table, warmed
 from workloads import WORKLOADS, step_of
 
 import tinygrad_nn as tn
@@ -42,14 +41,27 @@ def torch_loop_body(name: str, threads: int) -> Task:
 
 def step_times(name: str, warm_up: float) -> dict[str, float]:
     """Seconds a step. PyTorch runs on one thread and on all, and its better time counts."""
-    plain = loop_body(*training(name, tn))
-    start = time.perf_counter()
-    while time.perf_counter() - start < warm_up:
-        plain()
+    plain = warmed(loop_body(*training(name, tn)), warm_up)
     step, batches = training(name, tn)
     theirs = {f"PyTorch {n}": torch_loop_body(name, n) for n in {1, tn.get_num_threads()}}
-    times = race({"plain loop": plain, "compiled": loop_body(tn.compile(step), batches), **theirs})
+    ours = {"plain loop": plain, "compiled": loop_body(tn.compile(step), batches)}
+    times = race(ours | theirs, seconds=0.4)
     return {"PyTorch": min(times[way] for way in theirs)} | {way: times[way] for way in OURS}
+
+
+def chart(speed_ups: dict[str, list[float]], path: str) -> None:
+    from matplotlib import pyplot
+
+    figure, axes = pyplot.subplots(figsize=(9, 2.6), layout="tight")
+    plain = [row[0] for row in speed_ups.values()]
+    bars = axes.bar(list(speed_ups), plain, color=["#1565c0" if x > 1 else "#aaa" for x in plain])
+    axes.bar_label(bars, fmt="%.1f×", padding=2)
+    axes.axhline(1, color="#e65100", linewidth=1)
+    axes.set(title="An unchanged training loop, once warm: times as fast as PyTorch")
+    axes.set_yticks([1], ["PyTorch"])
+    axes.margins(y=0.15)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    figure.savefig(path, metadata={"Date": None})
 
 
 def main() -> None:
@@ -62,21 +74,24 @@ def main() -> None:
         metavar="SECONDS",
         help="how long our plain loop runs before it is timed, so that it goes native (default: 8)",
     )
+    parser.add_argument("--chart", metavar="FILE")
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in NAMES]:
         parser.error(f"no model is called {unknown[0]}. Choose from {', '.join(NAMES)}")
 
-    rows, speed_ups = [], []
+    rows, speed_ups = [], {}
     for name in args.names:
         times = step_times(name, args.warm_up)
-        speed_ups.append([times["PyTorch"] / times[way] for way in OURS])
-        rows.append([name, *map(shown, times.values()), *(f"{x:.2f}x" for x in speed_ups[-1])])
-    means = [f"{statistics.geometric_mean(column):.2f}x" for column in zip(*speed_ups)]
+        speed_ups[name] = [times["PyTorch"] / times[way] for way in OURS]
+        rows.append([name, *map(shown, times.values()), *(f"{x:.2f}x" for x in speed_ups[name])])
+    means = [f"{statistics.geometric_mean(column):.2f}x" for column in zip(*speed_ups.values())]
     print(f"Each plain loop was warmed up for {args.warm_up:g} s.\n")
     table(
         ["one step", "PyTorch", *OURS, *(f"speed-up, {way}" for way in OURS)],
         [*rows, ["geometric mean", "", "", "", *means]],
     )
+    if args.chart:
+        chart(speed_ups, args.chart)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,14 @@ def race(
     return {name: statistics.median(values) for name, values in times.items()}
 
 
+def warmed(task: Task, seconds: float) -> Task:
+    """The task, once it has run for so long: a plain loop has then gone native."""
+    start = time.perf_counter()
+    while time.perf_counter() - start < seconds:
+        task()
+    return task
+
+
 def shown(seconds: float) -> str:
     return f"{seconds * 1e6:,.1f} µs" if seconds < 1e-3 else f"{seconds * 1e3:,.2f} ms"
 

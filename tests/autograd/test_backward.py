@@ -47,7 +47,7 @@ def test_memory_is_flat_without_the_cycle_collector(prepare):
     gc.disable()
     tracemalloc.start()
     try:
-        for count in (2000, 1000):  # the first round fills the interpreter's free lists
+        for count in (3500, 1000):  # the first round goes native, and fills Python's free lists
             for _ in range(count):
                 step(x, x)
             sizes.append(tracemalloc.get_traced_memory()[0])

@@ -103,7 +103,7 @@ def _gradients(
 
 
 def _by_rules(
-    seeds: Any, within: set[Node] | None, inputs: set[Node] | None, retain: bool, create: bool
+    seeds: Any, within: Any, inputs: set[Node] | None, retain: bool, create: bool
 ) -> dict[Node, Tensor]:
     """The backward pass, one rule at a time: on arrays or, to `create` a graph, on Tensors."""
     found: dict[Node, Array] = {}
@@ -161,12 +161,13 @@ def _hooked(hook: Callable[[Tensor], Any], g: Array, create: bool) -> Array:
     return result if create else result._array
 
 
-def _descendants(inputs: set[Node], roots: Sequence[Node]) -> set[Node]:
-    found = set(inputs)
+def _descendants(inputs: set[Node], roots: Sequence[Node]) -> dict[Node, None]:
+    """The nodes on the way from the inputs to the roots, oldest first."""
+    found: dict[Any, None] = {}
     for node in ancestry(roots):
         unknown = node.op and not node.parents  # a compiled result may depend on anything
-        if unknown or not found.isdisjoint(node.parents):
-            found.add(node)
+        if unknown or node in inputs or any(map(found.__contains__, node.parents)):
+            found[node] = None
     return found
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from ..arrays import Array
@@ -17,15 +17,13 @@ from .macro import run_macro
 def run_backward(
     executor: Executor,
     seeds: Sequence[tuple[Node, Any]],
-    within: Container[Node] | None,
+    within: Iterable[Node] | None,
     inputs: Container[Node] | None,
     retain: bool,
     create: bool,
 ) -> dict[Node, Tensor] | None:
     """The gradients; or None if the pass must run rule by rule, as when it calls a user's code."""
-    nodes = ancestry([node for node, _ in seeds])
-    if within is not None:
-        nodes = [node for node in nodes if node in within]
+    nodes = ancestry([node for node, _ in seeds]) if within is None else list(within)
     number: dict[Any, int] = dict(zip(nodes, itertools.count()))
     roots = (*[number.get(node) for node, _ in seeds],)
     if len(nodes) > MOST_ENTRIES or None in roots:

@@ -161,8 +161,8 @@ class Tape(Executor):
                 if x.array is None:
                     raise _OnAnotherTape(x)
                 x = x.array
-            if id(x) in places:
-                key.append(places[id(x)])
+            if place := places.get(id(x)):
+                key.append(place)
             else:
                 inputs.append(x)
                 places[id(x)] = -len(inputs)

@@ -23,8 +23,8 @@ _JOBS, _ARRAYS, _BOARD, _JOB_COUNT, REPEATS = range(5)  # the words of an order
 # The words of the board that the threads share, spaced to give each counter a cache line.
 _OFFERED, _JOB, _TABLE, _BACK, _DONE, _RUNNING = 0, 1, 2, 3, 16, 32
 _SPINS = 2000  # idle turns before a thread starts to yield its core
-# Turns before a helper sleeps, about 15 ms. It outlasts the Python of a step, since a helper that is
-# woken often starts on the caller's core.
+# Turns before a helper sleeps, about 15 ms. It outlasts the Python of a step, since a helper that
+# is woken often starts on the caller's core.
 _PATIENCE, _FOREVER = 30_000, 1 << 62
 
 
