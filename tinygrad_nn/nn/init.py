@@ -1,14 +1,16 @@
 """Ways to fill weights. Each changes a tensor in place, outside the graph, and returns it."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
 from ..autograd.tensor import Tensor
-from ..ops.random import randn
+from ..ops.random import rand, randn
 
 _GAINS = {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
 _GAINS |= dict.fromkeys(["linear", "conv1d", "conv2d", "sigmoid"], 1.0)
+_GAINS |= dict.fromkeys(["conv_transpose1d", "conv_transpose2d"], 1.0)
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:
@@ -39,6 +41,48 @@ def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
     return tensor
 
 
+def trunc_normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0
+) -> Tensor:
+    """Fill with numbers from the part of a normal distribution that lies in [a, b]."""
+    if not a < b:
+        raise ValueError(f"the lower bound {a} must be below the upper bound {b}")
+    whole = NormalDist(mean, std)
+    low, high = whole.cdf(a), whole.cdf(b)
+    quantiles = low + (high - low) * rand(tensor.shape, dtype=np.float64).numpy()
+    inside = np.clip(quantiles, math.nextafter(0, 1), math.nextafter(1, 0))
+    tensor.data.copy_(np.clip(np.vectorize(whole.inv_cdf, [float])(inside), a, b))
+    return tensor
+
+
+def eye_(tensor: Tensor) -> Tensor:
+    """Fill a matrix with the identity."""
+    if tensor.ndim != 2:
+        raise ValueError(f"eye_ fills a matrix, not shape {tensor.shape}")
+    tensor.data.copy_(np.eye(len(tensor), tensor.shape[1]))
+    return tensor
+
+
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """Fill the filters of a convolution so that it passes as many channels as it can unchanged."""
+    if tensor.ndim < 3 or len(tensor) % groups:
+        raise ValueError(f"shape {tensor.shape} is not that of filters in {groups} group(s)")
+    filters, centre = np.zeros(tensor.shape), [n // 2 for n in tensor.shape[2:]]
+    identity = np.eye(len(tensor) // groups, tensor.shape[1])
+    filters[:, :, *centre] = np.tile(identity, (groups, 1))
+    tensor.data.copy_(filters)
+    return tensor
+
+
+def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01) -> Tensor:
+    """Fill a matrix normally, but for a fraction of each column that is zero (Martens, 2010)."""
+    if tensor.ndim != 2:
+        raise ValueError(f"sparse_ fills a matrix, not shape {tensor.shape}")
+    zeroed = rand(tensor.shape).argsort(0) < math.ceil(sparsity * len(tensor))
+    normal_(tensor, 0, std).data.masked_fill_(zeroed, 0)
+    return tensor
+
+
 def orthogonal_(tensor: Tensor, gain: float = 1.0) -> Tensor:
     """Random orthonormal rows, or columns if those are fewer (Saxe et al., 2014)."""
     rows, columns = len(tensor), _fans(tensor)["fan_in"]
@@ -62,6 +106,11 @@ def _fans(weight: Tensor) -> dict[str, int]:
         raise ValueError(f"fan-in and fan-out need two or more axes, not shape {weight.shape}")
     taps = math.prod(weight.shape[2:])
     return {"fan_in": weight.shape[1] * taps, "fan_out": weight.shape[0] * taps}
+
+
+def _calculate_fan_in_and_fan_out(tensor: Tensor) -> tuple[int, ...]:
+    """Private in PyTorch too, but layers that are copied from its source call it."""
+    return tuple(_fans(tensor).values())
 
 
 def _xavier_std(weight: Tensor, gain: float) -> float:
@@ -100,3 +149,9 @@ def kaiming_normal_(
 ) -> Tensor:
     """Fill normally, with variance gain² / fan (He et al., 2015)."""
     return normal_(tensor, 0, _kaiming_std(tensor, a, mode, nonlinearity))
+
+
+# The spellings from before PyTorch 0.4.
+constant, uniform, normal, orthogonal = constant_, uniform_, normal_, orthogonal_
+xavier_uniform, xavier_normal = xavier_uniform_, xavier_normal_
+kaiming_uniform, kaiming_normal = kaiming_uniform_, kaiming_normal_

@@ -1,41 +1,41 @@
-"""Layers with weights."""
+"""Dense layers, embeddings and PReLU."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
-from ..autograd.tensor import Tensor
+from ..autograd.tensor import Tensor, tensor_from
+from ..ops.creation import zeros
+from ..ops.naming import named_constructor
 from ..ops.random import rand, randn
 from . import functional as F
-from .functional.images import Pair, pair
 from .module import Module, Parameter
 
 
-def uniform_parameter(
-    shape: tuple[int, ...], fan_in: int, device: Any = None, dtype: Any = None
-) -> Parameter:
-    """A Parameter with PyTorch's default start: uniform within ±1 / √fan_in."""
-    return Parameter((rand(shape, device=device, dtype=dtype) * 2 - 1) / math.sqrt(max(fan_in, 1)))
+def draw_uniform(layer: Module, fan_in: int) -> None:
+    """Give a layer's own parameters PyTorch's default start: uniform within ±1 / √fan_in."""
+    for p in layer.parameters(recurse=False):
+        p.data.copy_((rand(p.shape, dtype=p.dtype) * 2 - 1) / math.sqrt(max(fan_in, 1)))
 
 
-class _Affine(Module):
-    """The base of Linear and Conv2d: weights whose first axis is the outputs, and their biases."""
+class Affine(Module):
+    """The base of Linear and the convolutions: weights, and a bias for each of the outputs."""
 
-    def __init__(self, shape: tuple[int, ...], bias: bool, device: Any, dtype: Any) -> None:
-        fan_in = math.prod(shape[1:])
-        self.weight = uniform_parameter(shape, fan_in, device, dtype)
-        self.bias = uniform_parameter(shape[:1], fan_in, device, dtype) if bias else None
+    def __init__(
+        self, shape: tuple[int, ...], outputs: int, bias: bool, device: Any, dtype: Any
+    ) -> None:
+        self.weight = Parameter(zeros(shape, device=device, dtype=dtype))
+        self.bias = Parameter(zeros(outputs, device=device, dtype=dtype)) if bias else None
+        self.reset_parameters()
 
     def reset_parameters(self) -> None:
         """Draw the weights and biases anew."""
-        for p in self.parameters(recurse=False):
-            fresh = uniform_parameter(p.shape, math.prod(self.weight.shape[1:]), dtype=p.dtype)
-            p.data.copy_(fresh.data)
+        draw_uniform(self, math.prod(self.weight.shape[1:]))
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, bias={self.bias is not None}"
 
 
-class Linear(_Affine):
+class Linear(Affine):
     """z = x Wᵀ + b, with W of shape (out_features, in_features)."""
 
     def __init__(
@@ -43,56 +43,36 @@ class Linear(_Affine):
         in_features: int,
         out_features: int,
         bias: bool = True,
-        *,
         device: Any = None,
         dtype: Any = None,
     ) -> None:
         self.in_features, self.out_features = in_features, out_features
-        super().__init__((out_features, in_features), bias, device, dtype)
+        super().__init__((out_features, in_features), out_features, bias, device, dtype)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x, self.weight, self.bias)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.linear(input, self.weight, self.bias)
 
 
-class Conv2d(_Affine):
-    """Filters that slide over images (n, in_channels, height, width)."""
+class PReLU(Module):
+    """Leaky ReLU with slopes that are learnt (He et al., 2015): one, or one for each channel."""
 
     def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: Pair,
-        stride: Pair = 1,
-        padding: Pair | str = 0,
-        dilation: Pair = 1,
-        groups: int = 1,
-        bias: bool = True,
-        padding_mode: str = "zeros",
-        *,
-        device: Any = None,
-        dtype: Any = None,
+        self, num_parameters: int = 1, init: float = 0.25, device: Any = None, dtype: Any = None
     ) -> None:
-        if groups < 1 or in_channels % groups or out_channels % groups:
-            raise ValueError(
-                f"{groups} groups do not divide {in_channels} and {out_channels} channels"
-            )
-        if padding_mode != "zeros":
-            raise ValueError(f"padding_mode {padding_mode!r} is not supported: call F.pad first")
-        self.in_channels, self.out_channels = in_channels, out_channels
-        self.kernel_size, self.stride = pair(kernel_size, "kernel_size"), pair(stride, "stride")
-        self.padding = padding if isinstance(padding, str) else pair(padding, "padding", 0)
-        self.dilation, self.groups = pair(dilation, "dilation"), groups
-        super().__init__(
-            (out_channels, in_channels // groups, *self.kernel_size), bias, device, dtype
-        )
+        self.num_parameters, self.init = num_parameters, init
+        self.weight = Parameter(zeros(num_parameters, device=device, dtype=dtype))
+        self.reset_parameters()
 
-    def forward(self, x: Tensor) -> Tensor:
-        settings = self.stride, self.padding, self.dilation, self.groups
-        return F.conv2d(x, self.weight, self.bias, *settings)
+    def reset_parameters(self) -> None:
+        """Set the slopes to `init`."""
+        self.weight.data.fill_(self.init)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.prelu(input, self.weight)
 
 
-class Embedding(Module):
-    """A table of vectors, looked up by integer."""
+class _Table(Module):
+    """The base of the embeddings: a vector for each integer."""
 
     def __init__(
         self,
@@ -100,14 +80,71 @@ class Embedding(Module):
         embedding_dim: int,
         padding_idx: int | None = None,
         *,
+        sparse: bool = False,
         device: Any = None,
         dtype: Any = None,
     ) -> None:
+        if sparse:
+            raise ValueError("sparse gradients are not supported: leave out sparse=True")
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
         self.padding_idx = padding_idx
-        self.weight = Parameter(randn(num_embeddings, embedding_dim, device=device, dtype=dtype))
-        if padding_idx is not None:
-            self.weight.data[padding_idx] = 0
+        self.weight = Parameter(zeros(num_embeddings, embedding_dim, device=device, dtype=dtype))
+        self.reset_parameters()
 
-    def forward(self, indices: Tensor) -> Tensor:
-        return F.embedding(indices, self.weight, self.padding_idx)
+    def reset_parameters(self) -> None:
+        """Draw the vectors anew, from a standard normal distribution. The padding's is zero."""
+        self.weight.data.copy_(randn(self.weight.shape, dtype=self.weight.dtype))
+        if self.padding_idx is not None:
+            self.weight.data[self.padding_idx] = 0
+
+    @classmethod
+    def from_pretrained(cls, embeddings: Tensor, freeze: bool = True, **options: Any) -> Self:
+        """A layer whose vectors are the rows of a matrix. Unless `freeze`, they are trained."""
+        if embeddings.ndim != 2:
+            raise ValueError(
+                f"embeddings are the rows of a matrix, not of shape {embeddings.shape}"
+            )
+        layer = cls(*embeddings.shape, **options)
+        layer.weight = Parameter(tensor_from(embeddings), requires_grad=not freeze)
+        return layer
+
+
+@named_constructor
+class Embedding(_Table):
+    """A table of vectors, looked up by integer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.embedding(input, self.weight, self.padding_idx)
+
+
+class EmbeddingBag(_Table):
+    """The "sum", "mean" or "max" of the embeddings in each bag of integers."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        *,
+        mode: str = "mean",
+        sparse: bool = False,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        shape = num_embeddings, embedding_dim
+        super().__init__(*shape, padding_idx, sparse=sparse, device=device, dtype=dtype)
+        self.mode, self.include_last_offset = mode, include_last_offset
+
+    def forward(
+        self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
+    ) -> Tensor:
+        return F.embedding_bag(
+            input,
+            self.weight,
+            offsets,
+            mode=self.mode,
+            per_sample_weights=per_sample_weights,
+            include_last_offset=self.include_last_offset,
+            padding_idx=self.padding_idx,
+        )

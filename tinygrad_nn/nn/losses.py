@@ -1,25 +1,37 @@
-"""The losses as modules. Their equations are in functional/losses.py."""
+"""The losses as modules. Their equations are in functional/losses.py and distances.py."""
+
+from dataclasses import KW_ONLY, InitVar
 
 from ..autograd.tensor import Tensor
-from ..ops.naming import named_constructor
 from . import functional as F
+from .functional.reduction import chosen_reduction
 from .module import Module
+from .stateless import settings
 
 
+@settings
 class _Loss(Module):
-    def __init__(self, *, reduction: str = "mean") -> None:
-        self.reduction = reduction
+    _: KW_ONLY
+    reduction: str = "mean"
+    size_average: InitVar[bool | None] = None
+    reduce: InitVar[bool | None] = None
+
+    def __post_init__(self, size_average: bool | None, reduce: bool | None) -> None:
+        self.reduction = chosen_reduction(self.reduction, size_average, reduce)
 
 
+@settings
 class _WeightedLoss(_Loss):
-    weight: Tensor | None
+    weight: Tensor | None = None
 
-    def __init__(self, weight: Tensor | None = None, *, reduction: str = "mean") -> None:
-        super().__init__(reduction=reduction)
-        self.register_buffer("weight", weight)
+    def __post_init__(self, size_average: bool | None, reduce: bool | None) -> None:
+        super().__post_init__(size_average, reduce)
+        for name in ("weight", "pos_weight"):
+            if name in vars(self):
+                self.register_buffer(name, vars(self)[name])
 
 
-@named_constructor
+@settings
 class MSELoss(_Loss):
     """The mean squared error, (input − target)²."""
 
@@ -34,7 +46,7 @@ class QuadraticCost(Module):
         return F.quadratic_cost(input, target)
 
 
-@named_constructor
+@settings
 class L1Loss(_Loss):
     """The mean absolute error, |input − target|."""
 
@@ -42,17 +54,29 @@ class L1Loss(_Loss):
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
+@settings
 class SmoothL1Loss(_Loss):
     """An error that is squared within `beta` of the target, and absolute beyond."""
 
-    def __init__(self, *, reduction: str = "mean", beta: float = 1.0) -> None:
-        self.reduction, self.beta = reduction, beta
+    _: KW_ONLY
+    beta: float = 1.0
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return F.smooth_l1_loss(input, target, reduction=self.reduction, beta=self.beta)
+        return F.smooth_l1_loss(input, target, beta=self.beta, reduction=self.reduction)
 
 
-@named_constructor
+@settings
+class HuberLoss(_Loss):
+    """Half the squared error within `delta` of the target, and linear beyond."""
+
+    _: KW_ONLY
+    delta: float = 1.0
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return F.huber_loss(input, target, delta=self.delta, reduction=self.reduction)
+
+
+@settings
 class BCELoss(_WeightedLoss):
     """Two-class cross-entropy of probabilities."""
 
@@ -60,35 +84,25 @@ class BCELoss(_WeightedLoss):
         return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
+@settings
 class BCEWithLogitsLoss(_WeightedLoss):
     """Two-class cross-entropy of scores: a sigmoid and BCELoss in one."""
 
-    pos_weight: Tensor | None
-
-    def __init__(
-        self,
-        weight: Tensor | None = None,
-        *,
-        reduction: str = "mean",
-        pos_weight: Tensor | None = None,
-    ) -> None:
-        super().__init__(weight, reduction=reduction)
-        self.register_buffer("pos_weight", pos_weight)
+    _: KW_ONLY
+    pos_weight: Tensor | None = None
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.binary_cross_entropy_with_logits(
-            input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight
+            input, target, self.weight, pos_weight=self.pos_weight, reduction=self.reduction
         )
 
 
+@settings
 class NLLLoss(_WeightedLoss):
     """Many-class cross-entropy of log-probabilities."""
 
-    def __init__(
-        self, weight: Tensor | None = None, *, ignore_index: int = -100, reduction: str = "mean"
-    ) -> None:
-        super().__init__(weight, reduction=reduction)
-        self.ignore_index = ignore_index
+    _: KW_ONLY
+    ignore_index: int = -100
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.nll_loss(
@@ -96,19 +110,13 @@ class NLLLoss(_WeightedLoss):
         )
 
 
+@settings
 class CrossEntropyLoss(_WeightedLoss):
     """Many-class cross-entropy of scores: LogSoftmax and NLLLoss in one."""
 
-    def __init__(
-        self,
-        weight: Tensor | None = None,
-        *,
-        ignore_index: int = -100,
-        reduction: str = "mean",
-        label_smoothing: float = 0.0,
-    ) -> None:
-        super().__init__(weight, reduction=reduction)
-        self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
+    _: KW_ONLY
+    ignore_index: int = -100
+    label_smoothing: float = 0.0
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.cross_entropy(
@@ -116,6 +124,94 @@ class CrossEntropyLoss(_WeightedLoss):
             target,
             self.weight,
             ignore_index=self.ignore_index,
-            reduction=self.reduction,
             label_smoothing=self.label_smoothing,
+            reduction=self.reduction,
+        )
+
+
+@settings
+class KLDivLoss(_Loss):
+    """The Kullback-Leibler divergence of log-probabilities from a target distribution."""
+
+    _: KW_ONLY
+    log_target: bool = False
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return F.kl_div(input, target, log_target=self.log_target, reduction=self.reduction)
+
+
+@settings
+class SoftMarginLoss(_Loss):
+    """The logistic loss of scores, for targets of 1 and −1."""
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return F.soft_margin_loss(input, target, reduction=self.reduction)
+
+
+@settings
+class MultiMarginLoss(_Loss):
+    """The many-class hinge loss of a support vector machine."""
+
+    p: int = 1
+    margin: float = 1.0
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return F.multi_margin_loss(
+            input, target, p=self.p, margin=self.margin, reduction=self.reduction
+        )
+
+
+@settings
+class MarginRankingLoss(_Loss):
+    """Asks that one input exceed the other by a margin."""
+
+    margin: float = 0.0
+
+    def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
+        return F.margin_ranking_loss(
+            input1, input2, target, margin=self.margin, reduction=self.reduction
+        )
+
+
+@settings
+class HingeEmbeddingLoss(_Loss):
+    """Asks that distances be small, or for a target of −1 beyond a margin."""
+
+    margin: float = 1.0
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return F.hinge_embedding_loss(input, target, margin=self.margin, reduction=self.reduction)
+
+
+@settings
+class CosineEmbeddingLoss(_Loss):
+    """Asks that two vectors point the same way, or for a target of −1 apart."""
+
+    margin: float = 0.0
+
+    def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
+        return F.cosine_embedding_loss(
+            input1, input2, target, margin=self.margin, reduction=self.reduction
+        )
+
+
+@settings
+class TripletMarginLoss(_Loss):
+    """Asks that an anchor be nearer to a positive than to a negative, by a margin."""
+
+    margin: float = 1.0
+    p: float = 2.0
+    eps: float = 1e-6
+    swap: bool = False
+
+    def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+        return F.triplet_margin_loss(
+            anchor,
+            positive,
+            negative,
+            margin=self.margin,
+            p=self.p,
+            eps=self.eps,
+            swap=self.swap,
+            reduction=self.reduction,
         )

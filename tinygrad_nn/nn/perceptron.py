@@ -21,8 +21,8 @@ class Perceptron(Module):
         self.bias = Parameter(zeros(out_features))
         self.activation = Step(signed=signed)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return tensor_from(self.activation(F.linear(x, self.weight, self.bias)))
+    def forward(self, input: Tensor) -> Tensor:
+        return tensor_from(self.activation(F.linear(input, self.weight, self.bias)))
 
     def learn(self, inputs: Any, targets: Any, lr: float = 1.0) -> int:
         """Apply Rosenblatt's rule to each example in turn, and return the number of mistakes.

@@ -1,46 +1,103 @@
-"""Cells that carry a state from one call to the next, and layers that run them over a sequence."""
+"""Cells that carry a state from one call to the next, and layers that run them over a sequence.
 
+A step is a pure function `(from_input, weight_hh, bias_hh, *states) -> states`. `from_input` is
+x Wᵢᵀ + bᵢ, which a layer computes for all times at once. The states are [h], or an LSTM's [h, c].
+"""
+
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..autograd.tensor import Tensor
+import numpy as np
+
+from ..autograd.tensor import Tensor, tensor_from
+from ..ops.composite import composite
 from ..ops.creation import zeros
+from ..ops.elementwise import where
 from ..ops.naming import named_constructor
-from ..ops.shapes import chunk, stack
+from ..ops.shapes import cat, chunk, stack
 from . import functional as F
-from .layers import uniform_parameter
-from .module import Module
+from .functional.activations import check_probability
+from .layers import draw_uniform
+from .module import Module, Parameter
+from .utils.rnn import PackedSequence, pad_packed_sequence, places_of
+
+Step = Callable[..., list[Tensor]]
+_WEIGHTS = "weight_ih", "weight_hh", "bias_ih", "bias_hh"
+
+
+@composite
+def _tanh_step(from_input: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor) -> list[Tensor]:
+    return [(from_input + F.linear(h, weight, bias)).tanh()]
+
+
+@composite
+def _relu_step(from_input: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor) -> list[Tensor]:
+    return [(from_input + F.linear(h, weight, bias)).relu()]
+
+
+@composite
+def _lstm_step(
+    from_input: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor, c: Tensor
+) -> list[Tensor]:
+    i, f, g, o = chunk(from_input + F.linear(h, weight, bias), 4, -1)
+    c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+    return [o.sigmoid() * c.tanh(), c]
+
+
+@composite
+def _gru_step(from_input: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor) -> list[Tensor]:
+    r_i, z_i, n_i = chunk(from_input, 3, -1)
+    r_h, z_h, n_h = chunk(F.linear(h, weight, bias), 3, -1)
+    candidate = (n_i + (r_i + r_h).sigmoid() * n_h).tanh()
+    return [candidate + (z_i + z_h).sigmoid() * (h - candidate)]
+
+
+def _scan(
+    step: Step,
+    from_inputs: Tensor,
+    weights: Sequence[Tensor | None],
+    states: list[Tensor],
+    running: Tensor | None,
+    reverse: bool,
+) -> tuple[Tensor, list[Tensor]]:
+    """The loop over time, which is the first axis: h at every time, and the last states.
+
+    Where the mask `running` (time, batch, 1) is False, a sequence keeps its states.
+    """
+    outputs, order = [], -1 if reverse else 1
+    for t in range(len(from_inputs))[::order]:
+        new = step(from_inputs[t], *weights, *states)
+        states = new if running is None else [where(running[t], *x) for x in zip(new, states)]
+        outputs.append(states[0])
+    return stack(outputs[::order]), states
 
 
 class _Recurrent(Module):
-    """The base of the cells, which holds their weights under PyTorch's names.
-
-    Inside, a state is a list: [h], or for an LSTM [h, c].
-    """
+    """The base of the cells and the layers, which holds their weights under PyTorch's names."""
 
     gates, states = 1, 1
-
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        bias: bool = True,
-        *,
-        device: Any = None,
-        dtype: Any = None,
-    ) -> None:
-        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
-        self._add_weights("", input_size, device, dtype)
+    input_size: int
+    hidden_size: int
+    bias: bool
 
     def _add_weights(self, suffix: str, inputs: int, device: Any, dtype: Any) -> None:
         rows = self.gates * self.hidden_size
-        shapes = {"weight_ih": (rows, inputs), "weight_hh": (rows, self.hidden_size)}
-        for name, shape in (shapes | {"bias_ih": (rows,), "bias_hh": (rows,)}).items():
-            wanted = self.bias or name in shapes
-            setattr(
-                self,
-                name + suffix,
-                uniform_parameter(shape, self.hidden_size, device, dtype) if wanted else None,
-            )
+        for name, shape in zip(_WEIGHTS, [(rows, inputs), (rows, self.hidden_size), rows, rows]):
+            wanted = self.bias or name.startswith("weight")
+            weight = Parameter(zeros(shape, device=device, dtype=dtype)) if wanted else None
+            setattr(self, name + suffix, weight)
+
+    def reset_parameters(self) -> None:
+        """Draw the weights and biases anew."""
+        draw_uniform(self, self.hidden_size)
+
+    def _step(self) -> Step:
+        raise NotImplementedError
+
+    def _projected(self, x: Tensor, suffix: str) -> tuple[Tensor, list[Tensor | None]]:
+        """A step's `from_input`, and its weights."""
+        weight_ih, weight_hh, bias_ih, bias_hh = (getattr(self, w + suffix) for w in _WEIGHTS)
+        return F.linear(x, weight_ih, bias_ih), [weight_hh, bias_hh]
 
     def _states(self, given: Any, batch: tuple[int, ...]) -> list[Tensor]:
         shape = (*batch, self.hidden_size)
@@ -53,30 +110,56 @@ class _Recurrent(Module):
             )
         return states
 
-    def _step(self, x: Tensor, states: list[Tensor], suffix: str = "") -> list[Tensor]:
-        from_input, from_state = (
-            F.linear(
-                source, vars(self)[f"weight_{kind}{suffix}"], vars(self)[f"bias_{kind}{suffix}"]
-            )
-            for source, kind in ((x, "ih"), (states[0], "hh"))
-        )
-        return self._next(from_input, from_state, *states)
 
-    def _next(self, from_input: Tensor, from_state: Tensor, *states: Tensor) -> list[Tensor]:
-        raise NotImplementedError
+class _Elman(_Recurrent):
+    nonlinearity: str
 
-    def forward(self, x: Tensor, hx: Any = None) -> Any:
-        states = self._step(x, self._states(hx, x.shape[:-1]))
+    def _set_nonlinearity(self, name: str) -> None:
+        if name not in ("tanh", "relu"):
+            raise ValueError(f"nonlinearity must be 'tanh' or 'relu', not {name!r}")
+        self.nonlinearity = name
+
+    def _step(self) -> Step:
+        return _tanh_step if self.nonlinearity == "tanh" else _relu_step
+
+
+class _LongShortTerm(_Recurrent):
+    gates, states = 4, 2
+
+    def _step(self) -> Step:
+        return _lstm_step
+
+
+class _Gated(_Recurrent):
+    gates = 3
+
+    def _step(self) -> Step:
+        return _gru_step
+
+
+class RNNCellBase(_Recurrent):
+    """Takes one step: from an input and a state, by default zeros, to the next state."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        *,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
+        self._add_weights("", input_size, device, dtype)
+        self.reset_parameters()
+
+    def forward(self, input: Tensor, hx: Any = None) -> Any:
+        from_input, weights = self._projected(input, "")
+        states = self._step()(from_input, *weights, *self._states(hx, input.shape[:-1]))
         return tuple(states) if self.states > 1 else states[0]
 
 
-def _checked_nonlinearity(name: str) -> str:
-    if name not in ("tanh", "relu"):
-        raise ValueError(f"nonlinearity must be 'tanh' or 'relu', not {name!r}")
-    return name
-
-
-class RNNCell(_Recurrent):
+class RNNCell(_Elman, RNNCellBase):
     """h′ = tanh(x Wᵢᵀ + bᵢ + h Wₕᵀ + bₕ) (Elman, 1990), or the same with ReLU."""
 
     def __init__(
@@ -90,81 +173,100 @@ class RNNCell(_Recurrent):
         dtype: Any = None,
     ) -> None:
         super().__init__(input_size, hidden_size, bias, device=device, dtype=dtype)
-        self.nonlinearity = _checked_nonlinearity(nonlinearity)
-
-    def _next(self, from_input: Tensor, from_state: Tensor, *states: Tensor) -> list[Tensor]:
-        z = from_input + from_state
-        return [z.tanh() if self.nonlinearity == "tanh" else z.relu()]
+        self._set_nonlinearity(nonlinearity)
 
 
 @named_constructor
-class LSTMCell(_Recurrent):
+class LSTMCell(_LongShortTerm, RNNCellBase):
     """Long short-term memory (Hochreiter and Schmidhuber, 1997). The state is (h, c):
 
     c′ = σ(f) ⊙ c + σ(i) ⊙ tanh(g),   h′ = σ(o) ⊙ tanh(c′)
     """
 
-    gates, states = 4, 2
-
-    def _next(self, from_input: Tensor, from_state: Tensor, *states: Tensor) -> list[Tensor]:
-        i, f, g, o = chunk(from_input + from_state, 4, -1)
-        c = f.sigmoid() * states[1] + i.sigmoid() * g.tanh()
-        return [o.sigmoid() * c.tanh(), c]
-
 
 @named_constructor
-class GRUCell(_Recurrent):
+class GRUCell(_Gated, RNNCellBase):
     """The gated recurrent unit (Cho et al., 2014).
 
     h′ = σ(z) ⊙ h + (1 − σ(z)) ⊙ tanh(nᵢ + σ(r) ⊙ nₕ)
     """
 
-    gates = 3
 
-    def _next(self, from_input: Tensor, from_state: Tensor, *states: Tensor) -> list[Tensor]:
-        (r_i, z_i, n_i), (r_h, z_h, n_h) = chunk(from_input, 3, -1), chunk(from_state, 3, -1)
-        candidate = (n_i + (r_i + r_h).sigmoid() * n_h).tanh()
-        return [candidate + (z_i + z_h).sigmoid() * (states[0] - candidate)]
+class RNNBase(_Recurrent):
+    """Runs `num_layers` cells over (time, batch, features), or over a PackedSequence.
 
-
-class _Unrolled(_Recurrent):
-    """Runs `num_layers` cells over (time, batch, features); returns (outputs, last states)."""
+    It returns the last layer's outputs, and the last states of every layer and direction.
+    """
 
     def __init__(
         self,
         input_size: int,
         hidden_size: int,
         num_layers: int = 1,
-        *,
         bias: bool = True,
         batch_first: bool = False,
         dropout: float = 0.0,
+        bidirectional: bool = False,
+        *,
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        self.num_layers, self.batch_first, self.dropout = num_layers, batch_first, dropout
-        super().__init__(input_size, hidden_size, bias, device=device, dtype=dtype)
+        check_probability(dropout)
+        if num_layers < 1:
+            raise ValueError(f"num_layers must be 1 or more, not {num_layers}")
+        self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
+        self.bias, self.batch_first = bias, batch_first
+        self.dropout, self.bidirectional = dropout, bidirectional
+        for layer in range(num_layers):
+            inputs = hidden_size * len(self._suffixes(layer)) if layer else input_size
+            for suffix in self._suffixes(layer):
+                self._add_weights(suffix, inputs, device, dtype)
+        self.reset_parameters()
 
-    def _add_weights(self, suffix: str, inputs: int, device: Any, dtype: Any) -> None:
-        for layer in range(self.num_layers):
-            super()._add_weights(f"_l{layer}", self.hidden_size if layer else inputs, device, dtype)
+    def _suffixes(self, layer: int) -> list[str]:
+        """How the names of a layer's weights end, for each direction."""
+        return [f"_l{layer}", f"_l{layer}_reverse"] if self.bidirectional else [f"_l{layer}"]
 
-    def forward(self, x: Tensor, hx: Any = None) -> Any:
-        time = int(self.batch_first and x.ndim == 3)
-        steps, last = [x[(slice(None),) * time + (t,)] for t in range(x.shape[time])], []
-        first = self._states(hx, (self.num_layers, *steps[0].shape[:-1]))
+    def flatten_parameters(self) -> None:
+        """Do nothing: in PyTorch this arranges the weights for a GPU."""
+
+    def forward(self, input: Any, hx: Any = None) -> Any:
+        if isinstance(input, PackedSequence):
+            padded, lengths = pad_packed_sequence(input)
+            running = (lengths > np.arange(len(padded))[:, None])[..., None]
+            y, last = self._layers(padded, hx, running)
+            return input._replace(data=y[places_of(input)]), last
+        swap = self.batch_first and input.ndim == 3
+        if input.ndim not in (2, 3) or not input.shape[int(swap)]:
+            axes = "batch, time" if self.batch_first else "time, batch"
+            raise ValueError(f"{type(self).__name__} takes ({axes}, features), not {input.shape}")
+        input = (
+            input
+            if isinstance(input, Tensor)
+            else tensor_from(input, next(self.parameters()).dtype)
+        )
+        y, last = self._layers(input.transpose(0, 1) if swap else input, hx, None)
+        return y.transpose(0, 1).contiguous() if swap else y, last
+
+    def _layers(self, x: Tensor, hx: Any, running: Tensor | None) -> tuple[Tensor, Any]:
+        first = self._states(hx, (self.num_layers * len(self._suffixes(0)), *x.shape[1:-1]))
+        last: list[list[Tensor]] = []
         for layer in range(self.num_layers):
-            states = [state[layer] for state in first]
-            for t, step in enumerate(steps):
-                step = F.dropout(step, self.dropout, self.training) if layer else step
-                states = self._step(step, states, f"_l{layer}")
-                steps[t] = states[0]
-            last.append(states)
+            x = F.dropout(x, self.dropout, self.training) if layer else x
+            outputs = []
+            for direction, suffix in enumerate(self._suffixes(layer)):
+                states = [state[len(last)] for state in first]
+                y, states = _scan(
+                    self._step(), *self._projected(x, suffix), states, running, direction == 1
+                )
+                outputs.append(y)
+                last.append(states)
+            x = cat(outputs, -1) if self.bidirectional else outputs[0]
         final = tuple(stack(part) for part in zip(*last))
-        return stack(steps, time), final if self.states > 1 else final[0]
+        return x, final if self.states > 1 else final[0]
 
 
-class RNN(_Unrolled, RNNCell):
+class RNN(_Elman, RNNBase):
     """RNNCell over a sequence."""
 
     def __init__(
@@ -172,32 +274,25 @@ class RNN(_Unrolled, RNNCell):
         input_size: int,
         hidden_size: int,
         num_layers: int = 1,
-        *,
         nonlinearity: str = "tanh",
         bias: bool = True,
         batch_first: bool = False,
         dropout: float = 0.0,
+        bidirectional: bool = False,
+        *,
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        super().__init__(
-            input_size,
-            hidden_size,
-            num_layers,
-            bias=bias,
-            batch_first=batch_first,
-            dropout=dropout,
-            device=device,
-            dtype=dtype,
-        )
-        self.nonlinearity = _checked_nonlinearity(nonlinearity)
+        settings = num_layers, bias, batch_first, dropout, bidirectional
+        super().__init__(input_size, hidden_size, *settings, device=device, dtype=dtype)
+        self._set_nonlinearity(nonlinearity)
 
 
 @named_constructor
-class LSTM(_Unrolled, LSTMCell):
+class LSTM(_LongShortTerm, RNNBase):
     """LSTMCell over a sequence."""
 
 
 @named_constructor
-class GRU(_Unrolled, GRUCell):
+class GRU(_Gated, RNNBase):
     """GRUCell over a sequence."""

@@ -1,6 +1,6 @@
 """Layers without weights: each holds its settings and calls a function."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any, TypeVar, dataclass_transform
 
 from ..autograd.tensor import Tensor, tensor_from
@@ -8,7 +8,6 @@ from ..ops.naming import named_constructor
 from ..ops.shapes import axis_of, flatten
 from . import functional as F
 from .functional.activations import check_probability
-from .functional.images import Pair
 from .module import Module
 
 M = TypeVar("M", bound=Module)
@@ -21,10 +20,13 @@ def settings(layer: type[M]) -> type[M]:
 
 
 class Identity(Module):
-    """Returns its input."""
+    """Returns its input. It takes any settings, so that it can stand in for any layer."""
 
-    def forward(self, x: Any) -> Any:
-        return x
+    def __init__(self, *ignored: Any, **also_ignored: Any) -> None:
+        pass
+
+    def forward(self, input: Any) -> Any:
+        return input
 
 
 @settings
@@ -34,10 +36,12 @@ class Flatten(Module):
     start_dim: int = 1
     end_dim: int = -1
 
-    def forward(self, x: Tensor) -> Tensor:
-        if not isinstance(x, Tensor):  # an array stays one, to adopt the dtype of the next layer
-            return x.reshape(flatten(tensor_from(x), self.start_dim, self.end_dim).shape)
-        return flatten(x, self.start_dim, self.end_dim)
+    def forward(self, input: Tensor) -> Tensor:
+        if not isinstance(
+            input, Tensor
+        ):  # an array stays one, to adopt the dtype of the next layer
+            return input.reshape(flatten(tensor_from(input), self.start_dim, self.end_dim).shape)
+        return flatten(input, self.start_dim, self.end_dim)
 
 
 @settings
@@ -47,23 +51,23 @@ class Unflatten(Module):
     dim: int
     unflattened_size: tuple[int, ...]
 
-    def forward(self, x: Tensor) -> Tensor:
-        axis = axis_of(self.dim, x.ndim)
-        return x.reshape(*x.shape[:axis], *self.unflattened_size, *x.shape[axis + 1 :])
+    def forward(self, input: Tensor) -> Tensor:
+        axis = axis_of(self.dim, input.ndim)
+        return input.reshape(*input.shape[:axis], *self.unflattened_size, *input.shape[axis + 1 :])
 
 
 class Sigmoid(Module):
     """σ(x) = 1 / (1 + exp(−x))."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.sigmoid(x)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.sigmoid(input)
 
 
 class Tanh(Module):
     """The hyperbolic tangent."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.tanh(x)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.tanh(input)
 
 
 @settings
@@ -72,8 +76,8 @@ class ReLU(Module):
 
     inplace: bool = False
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.relu(x, self.inplace)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.relu(input, self.inplace)
 
 
 @settings
@@ -83,8 +87,8 @@ class LeakyReLU(Module):
     negative_slope: float = 0.01
     inplace: bool = False
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.leaky_relu(x, self.negative_slope, self.inplace)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.leaky_relu(input, self.negative_slope, self.inplace)
 
 
 @settings
@@ -94,8 +98,8 @@ class ELU(Module):
     alpha: float = 1.0
     inplace: bool = False
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.elu(x, self.alpha, self.inplace)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.elu(input, self.alpha, self.inplace)
 
 
 @settings
@@ -104,8 +108,8 @@ class GELU(Module):
 
     approximate: str = "none"
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.gelu(x, self.approximate)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.gelu(input, self.approximate)
 
 
 @settings
@@ -114,8 +118,8 @@ class SiLU(Module):
 
     inplace: bool = False
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.silu(x, self.inplace)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.silu(input, self.inplace)
 
 
 @settings
@@ -125,8 +129,94 @@ class Softplus(Module):
     beta: float = 1.0
     threshold: float = 20.0
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.softplus(x, self.beta, self.threshold)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softplus(input, self.beta, self.threshold)
+
+
+@settings
+class ReLU6(Module):
+    """min(max(x, 0), 6)."""
+
+    inplace: bool = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.relu6(input, self.inplace)
+
+
+@settings
+class SELU(Module):
+    """ELU, scaled to keep a mean of 0 and a variance of 1."""
+
+    inplace: bool = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.selu(input, self.inplace)
+
+
+@settings
+class Mish(Module):
+    """x tanh(softplus(x))."""
+
+    inplace: bool = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.mish(input, self.inplace)
+
+
+@settings
+class Hardtanh(Module):
+    """x, kept between two bounds."""
+
+    min_val: float = -1.0
+    max_val: float = 1.0
+    inplace: bool = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardtanh(input, self.min_val, self.max_val, self.inplace)
+
+
+@settings
+class Hardsigmoid(Module):
+    """relu6(x + 3) / 6."""
+
+    inplace: bool = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardsigmoid(input, self.inplace)
+
+
+@settings
+class Hardswish(Module):
+    """x relu6(x + 3) / 6."""
+
+    inplace: bool = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardswish(input, self.inplace)
+
+
+@settings
+class GLU(Module):
+    """a σ(b), where a and b are the halves of x along `dim`."""
+
+    dim: int = -1
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.glu(input, self.dim)
+
+
+class Softsign(Module):
+    """x / (1 + |x|)."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softsign(input)
+
+
+class LogSigmoid(Module):
+    """log σ(x), without overflow."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.logsigmoid(input)
 
 
 @settings
@@ -136,28 +226,28 @@ class Step(Module):
     threshold: float = 0.0
     signed: bool = False
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.step(x, self.threshold, self.signed)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.step(input, self.threshold, self.signed)
 
 
 @settings
 class Softmax(Module):
     """exp(x), scaled to sum to 1 along `dim`."""
 
-    dim: int
+    dim: int | None = None
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.softmax(x, self.dim)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softmax(input, self.dim)
 
 
 @settings
 class LogSoftmax(Module):
     """The logarithm of softmax, without overflow."""
 
-    dim: int
+    dim: int | None = None
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.log_softmax(x, self.dim)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.log_softmax(input, self.dim)
 
 
 @settings
@@ -170,54 +260,44 @@ class Dropout(Module):
     def __post_init__(self) -> None:
         check_probability(self.p)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.dropout(x, self.p, self.training, self.inplace)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout(input, self.p, self.training, self.inplace)
+
+
+@named_constructor
+class Dropout1d(Dropout):
+    """Dropout of whole channels of signals."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout1d(input, self.p, self.training, self.inplace)
 
 
 @named_constructor
 class Dropout2d(Dropout):
     """Dropout of whole channels of images."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        return F.dropout2d(x, self.p, self.training, self.inplace)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout2d(input, self.p, self.training, self.inplace)
 
 
 @settings
-class MaxPool2d(Module):
-    """The largest value in each window of an image."""
+class CosineSimilarity(Module):
+    """The cosine of the angle between the vectors along `dim`."""
 
-    kernel_size: Pair
-    stride: Pair | None = None
-    padding: Pair = 0
-    dilation: Pair = 1
-    _: KW_ONLY
-    ceil_mode: bool = False
+    dim: int = 1
+    eps: float = 1e-8
 
-    def forward(self, x: Tensor) -> Tensor:
-        window = self.kernel_size, self.stride, self.padding, self.dilation
-        return F.max_pool2d(x, *window, self.ceil_mode)
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return F.cosine_similarity(x1, x2, self.dim, self.eps)
 
 
 @settings
-class AvgPool2d(Module):
-    """The mean of each window of an image."""
+class PairwiseDistance(Module):
+    """The distance between the vectors along the last axis, in the p-norm."""
 
-    kernel_size: Pair
-    stride: Pair | None = None
-    padding: Pair = 0
-    ceil_mode: bool = False
-    count_include_pad: bool = True
+    p: float = 2.0
+    eps: float = 1e-6
+    keepdim: bool = False
 
-    def forward(self, x: Tensor) -> Tensor:
-        window = self.kernel_size, self.stride, self.padding
-        return F.avg_pool2d(x, *window, self.ceil_mode, self.count_include_pad)
-
-
-@settings
-class AdaptiveAvgPool2d(Module):
-    """The means of windows that are chosen to give images of `output_size`."""
-
-    output_size: Any
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.adaptive_avg_pool2d(x, self.output_size)
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        return F.pairwise_distance(x1, x2, self.p, self.eps, self.keepdim)

@@ -2,10 +2,13 @@
 
 from ...ops.elementwise import sigmoid as sigmoid
 from ...ops.elementwise import tanh as tanh
-from ...ops.reductions import log_softmax as log_softmax
-from ...ops.reductions import softmax as softmax
 from .activations import *
+from .attention import *
+from .convolution import *
 from .dense import *
+from .distances import *
 from .images import *
 from .losses import *
 from .normalisation import *
+from .pooling import *
+from .resizing import *

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Shape, cast, is_concrete, require, total
+from ...arrays import Array, Shape, cast, require, total
 from ...autograd.primitive import check, compute
 from ...autograd.tensor import Tensor, tensor_from
 from ...ops.composite import composite
@@ -14,32 +14,14 @@ from ...ops.costs import difference, negative_log_likelihood, squared_error
 from ...ops.elementwise import bounded_log, floated, pow, softplus, where
 from ...ops.reductions import log_softmax
 from ...ops.shapes import shape_of
-from .dense import checked_labels
+from .dense import checked_labels, one_hot
+from .reduction import checked_reduction, reduced, takes_size_average, weighted
 
 __all__ = [
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "l1_loss",
-    "mse_loss", "nll_loss", "quadratic_cost", "smooth_l1_loss",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "huber_loss",
+    "kl_div", "l1_loss", "mse_loss", "multi_margin_loss", "nll_loss", "quadratic_cost",
+    "smooth_l1_loss", "soft_margin_loss",
 ]  # fmt: skip
-
-
-def _weighted(x: Tensor, weight: Tensor | None) -> Tensor:
-    result = x if weight is None else x * weight
-    if result.shape != x.shape:
-        raise ValueError(f"the weights stretch a loss of shape {x.shape} to {result.shape}")
-    return result
-
-
-def _checked(reduction: str) -> str:
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}")
-    return reduction
-
-
-def _reduced(losses: Tensor, reduction: str, weight: Tensor | None = None) -> Tensor:
-    losses = _weighted(losses, weight)
-    if _checked(reduction) == "none":
-        return losses
-    return losses.mean() if reduction == "mean" else losses.sum()
 
 
 def _matching(output: Tensor, target: Tensor) -> Tensor:
@@ -52,10 +34,11 @@ def _matching(output: Tensor, target: Tensor) -> Tensor:
     return target
 
 
+@takes_size_average
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """(input − target)²."""
     pair = input, _matching(input, target)
-    if _checked(reduction) == "none":
+    if checked_reduction(reduction) == "none":
         return pow(difference(*pair), 2)
     return squared_error.apply(
         pair, {"divisor": math.prod(shape_of(input)) if reduction == "mean" else 1}
@@ -68,18 +51,66 @@ def quadratic_cost(input: Tensor, target: Tensor) -> Tensor:
     return squared_error(input, _matching(input, target), divisor=2 * rows)
 
 
+@takes_size_average
 def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """|input − target|."""
-    return _reduced(difference(input, _matching(input, target)).abs(), reduction)
+    return reduced(difference(input, _matching(input, target)).abs(), reduction)
 
 
+@takes_size_average
 def smooth_l1_loss(
     input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
     """Quadratic within β of the target, and linear beyond (Huber, 1964)."""
     gap = l1_loss(input, target, reduction="none")
     near = gap.clamp(max=beta)
-    return _reduced(near * (gap - near / 2) / beta if beta else gap, reduction)
+    return reduced(near * (gap - near / 2) / beta if beta else gap, reduction)
+
+
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
+) -> Tensor:
+    """Half the squared error within δ of the target, and linear beyond: δ · smooth_l1_loss."""
+    if not delta > 0:
+        raise ValueError(f"delta must be positive, not {delta}")
+    return smooth_l1_loss(input, target, reduction=reduction, beta=delta) * delta
+
+
+@takes_size_average
+def soft_margin_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+    """log(1 + exp(−y · input)), for targets y of 1 and −1."""
+    return reduced(softplus(-floated(input) * _matching(input, target)), reduction)
+
+
+@takes_size_average
+def multi_margin_loss(
+    input: Tensor, target: Tensor, p: int = 1, margin: float = 1.0, *, reduction: str = "mean"
+) -> Tensor:
+    """Σ max(0, margin − the label's score + another class's score)ᵖ / classes."""
+    if input.ndim not in (1, 2) or shape_of(target) != input.shape[:-1]:
+        raise ValueError(f"scores {input.shape} need one label a row, not {shape_of(target)}")
+    chosen = one_hot(target, input.shape[-1]).bool()
+    hinges = (margin - where(chosen, input, 0).sum(-1, True) + input).relu()
+    return reduced(where(chosen, 0, hinges**p).mean(-1), reduction)
+
+
+@takes_size_average
+def kl_div(
+    input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False
+) -> Tensor:
+    """y (log y − input), for log-probabilities `input`.
+
+    The reduction "batchmean", the sum over the number of rows, gives the mean divergence.
+    """
+    input = floated(input)
+    y = tensor_from(target, input.dtype)
+    if log_target:
+        terms = y.exp() * (y - input)
+    else:
+        terms = y * (where(y == 0, 1, y).log() - where((y == 0) & input.isinf(), 0, input))
+    if reduction == "batchmean":
+        return terms.sum() / (len(input) if input.ndim else 1)
+    return reduced(terms, reduction)
 
 
 def _probabilities(x: Tensor, role: str, advice: str = "") -> Tensor:
@@ -90,11 +121,10 @@ def _probabilities(x: Tensor, role: str, advice: str = "") -> Tensor:
 
 
 def _require_probabilities(x: Array, *, message: str) -> None:
-    if is_concrete(x) and x.min(initial=0) >= 0 and x.max(initial=0) <= 1:
-        return  # the usual case, with no temporaries
     require(~((x < 0) | (x > 1)), x, error=ValueError, message=message)
 
 
+@takes_size_average
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
@@ -106,9 +136,10 @@ def binary_cross_entropy(
 
 @composite
 def _binary_loss(p: Tensor, y: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
-    return _reduced(-(y * bounded_log(p) + (1 - y) * bounded_log(1 - p)), reduction, weight)
+    return reduced(-(y * bounded_log(p) + (1 - y) * bounded_log(1 - p)), reduction, weight)
 
 
+@takes_size_average
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -120,8 +151,8 @@ def binary_cross_entropy_with_logits(
     """Binary cross-entropy of σ(input), without overflow."""
     input = floated(input)
     y = tensor_from(_matching(input, target), input.dtype)
-    positive = _weighted(y, pos_weight)
-    return _reduced(positive * softplus(-input) + (1 - y) * softplus(input), reduction, weight)
+    positive = weighted(y, pos_weight)
+    return reduced(positive * softplus(-input) + (1 - y) * softplus(input), reduction, weight)
 
 
 def _class_axis(scores: Tensor) -> int:
@@ -180,7 +211,9 @@ def _label_loss(
     chosen, count = compute(_one_hot, labels, scores=scores, ignored=ignored, dtype=log_p.dtype)
     log_p = _class_weighted(log_p, weight)
     divisor: Any = 1
-    over = {"axis": (axis,) if _checked(reduction) == "none" else tuple(range(len(scores)))}
+    over = {
+        "axis": (axis,) if checked_reduction(reduction) == "none" else tuple(range(len(scores)))
+    }
     if reduction == "mean":
         divisor = count if weight is None else _class_weighted(chosen, weight).sum()
     loss = negative_log_likelihood.apply((log_p, chosen, divisor), over)
@@ -192,6 +225,7 @@ def _label_loss(
     return smoothed
 
 
+@takes_size_average
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -205,6 +239,7 @@ def nll_loss(
     return _label_loss(input, labels, weight, int(ignore_index), reduction, 0, False)
 
 
+@takes_size_average
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -231,4 +266,4 @@ def cross_entropy(
     if label_smoothing:
         y = y * (1 - label_smoothing) + label_smoothing / input.shape[axis]
     log_p = where((y == 0) & log_p.isinf(), 0, log_p)  # 0 log 0 is 0
-    return _reduced(-(_class_weighted(log_p, weight) * y).sum(axis), reduction)
+    return reduced(-(_class_weighted(log_p, weight) * y).sum(axis), reduction)

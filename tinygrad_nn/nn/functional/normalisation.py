@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ...arrays import Array
 from ...autograd.primitive import compute
 from ...autograd.tensor import Tensor, tensor_from
@@ -11,7 +13,7 @@ from ...ops.elementwise import rsqrt
 from ...ops.shapes import sizes
 from ...ops.views import overwrite
 
-__all__ = ["batch_norm", "layer_norm", "normalize"]
+__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize", "rms_norm"]
 
 
 def _moved(running: Array, now: Array, rate: Array, *, scale: float) -> Array:
@@ -19,7 +21,7 @@ def _moved(running: Array, now: Array, rate: Array, *, scale: float) -> Array:
 
 
 def batch_norm(
-    x: Tensor,
+    input: Tensor,
     running_mean: Tensor | None,
     running_var: Tensor | None,
     weight: Tensor | None = None,
@@ -33,21 +35,25 @@ def batch_norm(
     Training uses the batch's statistics and moves the running ones; evaluation uses those.
     """
     given = [v for v in (running_mean, running_var, weight, bias) if v is not None]
-    if x.ndim < 2 or any(v.shape != x.shape[1:2] for v in given):
+    if input.ndim < 2 or any(v.shape != input.shape[1:2] for v in given):
         channels = len(given[0]) if given else "channels"
-        raise ValueError(f"this batch norm takes inputs (n, {channels}, ...), not {x.shape}")
-    x = x if isinstance(x, Tensor) else tensor_from(x, given[0].dtype if given else None)
+        raise ValueError(f"this batch norm takes inputs (n, {channels}, ...), not {input.shape}")
+    input = (
+        input
+        if isinstance(input, Tensor)
+        else tensor_from(input, given[0].dtype if given else None)
+    )
     if not training:
         if running_mean is None or running_var is None:
             raise ValueError("outside training, batch_norm needs running_mean and running_var")
-        return _by_statistics(x, running_mean, running_var, weight, bias, eps)
-    if (count := x.numel() // x.shape[1]) < 2:
+        return _by_statistics(input, running_mean, running_var, weight, bias, eps)
+    if (count := input.numel() // input.shape[1]) < 2:
         raise ValueError(
-            f"batch norm needs more than one value a channel to train on, but got {x.shape}. "
+            f"batch norm needs more than one value a channel to train on, but got {input.shape}. "
             "Drop a last batch of one, or call model.eval()."
         )
-    y, mean, variance = _by_batch(x, weight, bias, eps)
-    rate, unbiased = tensor_from(momentum, x.dtype), count / (count - 1)
+    y, mean, variance = _by_batch(input, weight, bias, eps)
+    rate, unbiased = tensor_from(momentum, input.dtype), count / (count - 1)
     for running, now, scale in ((running_mean, mean, 1), (running_var, variance, unbiased)):
         if running is not None:
             overwrite(running.detach(), compute(_moved, running, now, rate, scale=scale))
@@ -79,26 +85,101 @@ def _by_batch(x: Tensor, *rest: Any) -> list[Tensor]:
     return [_scaled(centred, variance, *rest), mean, variance]
 
 
+def _standardised(x: Tensor, axes: tuple[int, ...], eps: float) -> Tensor:
+    centred = x - x.mean(axes, True)
+    return centred * rsqrt((centred**2).mean(axes, True) + eps)
+
+
+def _adopted(x: Tensor, weight: Tensor | None) -> Tensor:
+    """An array as a Tensor of the weight's dtype."""
+    return x if isinstance(x, Tensor) else tensor_from(x, getattr(weight, "dtype", None))
+
+
+def _last_axes(x: Tensor, normalized_shape: int | Sequence[int]) -> tuple[int, ...]:
+    shape = sizes([normalized_shape])
+    if x.shape[-len(shape) :] != shape:
+        raise ValueError(f"this layer norm takes inputs that end in {shape}, not {x.shape}")
+    return tuple(range(-len(shape), 0))
+
+
 @composite
 def layer_norm(
-    x: Tensor,
+    input: Tensor,
     normalized_shape: int | Sequence[int],
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each example over its last axes (Ba, Kiros and Hinton, 2016)."""
-    shape = sizes([normalized_shape])
-    if x.shape[-len(shape) :] != shape:
-        raise ValueError(f"this layer norm takes inputs that end in {shape}, not {x.shape}")
-    x = x if isinstance(x, Tensor) else tensor_from(x, getattr(weight, "dtype", None))
-    axes = tuple(range(-len(shape), 0))
-    centred = x - x.mean(axes, True)
-    y = centred * rsqrt((centred**2).mean(axes, True) + eps)
+    y = _standardised(_adopted(input, weight), _last_axes(input, normalized_shape), eps)
     y = y if weight is None else y * weight
     return y if bias is None else y + bias
 
 
-def normalize(x: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
+@composite
+def rms_norm(
+    input: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """Divide each example by its root mean square (Zhang and Sennrich, 2019)."""
+    input = _adopted(input, weight)
+    eps = float(np.finfo(input.dtype).eps) if eps is None else eps
+    y = input * rsqrt((input**2).mean(_last_axes(input, normalized_shape), True) + eps)
+    return y if weight is None else y * weight
+
+
+@composite
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each group of channels of each example (Wu and He, 2018)."""
+    given = [v for v in (weight, bias) if v is not None]
+    if (
+        input.ndim < 2
+        or input.shape[1] % num_groups
+        or any(v.shape != input.shape[1:2] for v in given)
+    ):
+        channels = len(given[0]) if given else f"a multiple of {num_groups}"
+        raise ValueError(f"this norm takes inputs (n, {channels}, ...), not {input.shape}")
+    groups = _adopted(input, weight).reshape(
+        len(input), num_groups, input.shape[1] // num_groups, *input.shape[2:]
+    )
+    y = _standardised(groups, tuple(range(2, groups.ndim)), eps).reshape(input.shape)
+    y = y if weight is None else y * _per_channel(weight, y)
+    return y if bias is None else y + _per_channel(bias, y)
+
+
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel of each example (Ulyanov, Vedaldi and Lempitsky, 2016)."""
+    if not use_input_stats:
+        return batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
+    if max(input.shape[2:], default=0) < 2:
+        raise ValueError(
+            f"instance norm needs more than one value a channel, but got {input.shape}"
+        )
+    y = group_norm(input, input.shape[1], weight, bias, eps)
+    for running, statistic in ((running_mean, Tensor.mean), (running_var, Tensor.var)):
+        if running is not None:
+            now = statistic(tensor_from(input).detach().flatten(2), 2).mean(0)
+            overwrite(running.detach(), running * (1 - momentum) + now * momentum)
+    return y
+
+
+def normalize(input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Tensor:
     """Scale the vectors along `dim` to length 1."""
-    return x / tensor_from(x).norm(p, dim, True).clamp(min=eps)
+    return input / tensor_from(input).norm(p, dim, True).clamp(min=eps)
