@@ -71,10 +71,111 @@ def labels(lib, x):
     return lib.arange(len(x)) % x.shape[1]
 
 
+def definite(lib, x):
+    """A positive definite matrix whose eigenvalues are well apart, even for large integers."""
+    x = x.sin()
+    return x @ x.mT + (lib.arange(x.shape[-1]) * 3 + 1).diag()
+
+
+def spread(lib, x):
+    """A matrix whose singular values are well apart, and far from 0."""
+    return x.sin() + lib.eye(*x.shape[-2:]) * (lib.arange(x.shape[-1]) * 5 + 4)
+
+
+def linalg(function, shapes="baa", prepare=spread):
+    return full(lambda lib, x, *more: function(lib.linalg, prepare(lib, x), *more), shapes)
+
+
+def joined(parts):
+    """One tensor that depends on several results, but not on their signs."""
+    return sum((part**2).cumsum(-1).sin().sum() for part in parts)
+
+
+def diagonal_write(lib, x):
+    y = x.clone()
+    y.T.diagonal(1).mul_(3)
+    return y.fill_diagonal_(2).t_()
+
+
 SMOOTH = ["abs", "neg", "exp", "expm1", "sin", "cos", "tanh", "sigmoid", "erf", "relu", "square"]
 STEPS = ["sign", "round", "floor", "ceil", "clone"]
 POSITIVE = ["log", "log1p", "log2", "log10", "sqrt", "rsqrt", "reciprocal"]
 CASES = {
+    **{name: method(name) for name in ("atan", "asinh", "trunc", "frac", "deg2rad", "rad2deg")},
+    "sinh and cosh": Case(lambda lib, x: x.sin().sinh() * x.cos().cosh(), "*"),
+    "inverse functions": Case(
+        lambda lib, x: (
+            sum(f(x.sin() / 3 + 0.5) for f in (lib.asin, lib.acos, lib.atanh, lib.logit))
+            + lib.acosh(x.sin() + 3)
+        ),
+        "*",
+    ),
+    **{name: method(name, "*,*", positive=True) for name in ("fmod", "hypot", "logaddexp")},
+    "atan2": method("atan2", "*,*"),
+    **{f"div {mode}": method("div", "*", 0.7, rounding_mode=mode) for mode in ("trunc", "floor")},
+    "lerp": Case(lambda lib, x, y, w: x.sin().lerp(y.sin(), w.sin()).lerp(y.cos(), 0.8), "*,*,*"),
+    "nan_to_num": Case(lambda lib, x: lib.where(x > 0, x.sin(), np.inf).nan_to_num(posinf=3), "*"),
+    "logical_xor": Case(lambda lib, x: x * (x > 0).logical_xor(x > 1), "*"),
+    "narrow": method("narrow", "a4", 1, -3, 2),
+    **{f"diagonal {k}": method("diagonal", "abc", k, 2, 0) for k in (-1, 0, 2)},
+    "write a diagonal": full(diagonal_write, "ab"),
+    "diag_embed": method("diag_embed", "ab", 1, 0, 2),
+    "unfold": method("unfold", "5a", 0, 3, 2),
+    "unflatten and tile": full(lambda lib, x: x.unflatten(0, (2, -1)).swapaxes(0, 2).tile(2), "4a"),
+    "tensor_split": Case(lambda lib, x: lib.cat(x.tensor_split(3)[::-1]), "5a"),
+    "column_stack": full(lambda lib, x, y: lib.atleast_3d(lib.column_stack([x, y])), "a,ab"),
+    "roll over axes": Case(lambda lib, x: x.roll((1, -2), (0, 1)).roll(1), "ab"),
+    "take": full(lambda lib, x: x.take(lib.tensor([[0, -1, 0]])), "ab"),
+    "masked_select": full(lambda lib, x: x.masked_select(x[0] > 0), "ab"),
+    "scatter_add": full(
+        lambda lib, x, v: x.scatter_add(1, lib.tensor([[1, 1], [0, 2]]), v), "33,23"
+    ),
+    "index_add": full(lambda lib, x, v: x.index_add(1, lib.tensor([1, 0, 1]), v, alpha=2), "a2,a3"),
+    "index_fill": full(lambda lib, x: x.index_fill(0, lib.tensor([1]), 5), "3a"),
+    "cumprod": method("cumprod", "a5", 1),
+    "diff": method("diff", "4a", 2, 0),
+    "median": method("median", "a4", empty=False),
+    "median dim": full(lambda lib, x: x.median(1).values + x.median(1, keepdim=True)[0].T, "a4"),
+    **{
+        f"quantile {way}": full(
+            lambda lib, x, way=way: x.sin().quantile(
+                lib.tensor([0.1, 0.7], dtype=x.sin().dtype), 1, True, interpolation=way
+            ),
+            "a4",
+        )
+        for way in ("linear", "midpoint", "nearest")
+    },
+    "bucketize": full(lambda lib, x: x * lib.bucketize(x, lib.arange(3), right=True), "ab"),
+    "searchsorted": full(lambda lib, x, y: y * lib.searchsorted(x.sort().values, y), "ab,ac"),
+    "std_mean": full(lambda lib, x: lib.stack([*lib.std_mean(x, 1), *lib.var_mean(x, 1)]), "a3"),
+    "cov": full(lambda lib, x: x.sin().cov() + x.sin().corrcoef(), "a5"),
+    "mv": method("mv", "ab,b"),
+    "addmm": method("addmm", "c,ab,bc", beta=2, alpha=3),
+    "baddbmm": method("baddbmm", "c,dab,dbc"),
+    "cross": method("cross", "a3,a3", dim=1),
+    "kron": method("kron", "ab,cde"),
+    "trace": method("trace", "ab", empty=False),
+    "solve": linalg(lambda la, a, b: la.solve(a, b.sin()), "aa,dac"),
+    "solve for vectors": linalg(lambda la, a, b: la.solve(a, b.sin()), "baa,ba"),
+    "solve_triangular": linalg(
+        lambda la, a, b: la.solve_triangular(a, b.sin(), upper=True), "aa,ab"
+    ),
+    "det": linalg(lambda la, a: la.det(a) / 100),
+    "slogdet": linalg(lambda la, a: la.slogdet(-a).sign * la.slogdet(a).logabsdet + a.logdet()),
+    "matrix_power": linalg(lambda la, a: la.matrix_power(a, -3) + la.matrix_power(a, 0)),
+    "cholesky": linalg(lambda la, a: la.cholesky(a) + la.cholesky(a, upper=True), prepare=definite),
+    "eigh": linalg(lambda la, a: joined(la.eigh(a)), prepare=definite),
+    **{
+        name + shape: linalg(function, shape)
+        for shape in ("a32", "a23", "33")
+        for name, function in {
+            "svd ": lambda la, a: joined(la.svd(a / 4, full_matrices=False)),
+            "qr ": lambda la, a: joined(la.qr(a / 4)),
+            "pinv ": lambda la, a: la.pinv(a),
+        }.items()
+    },
+    "lstsq": linalg(lambda la, a, b: la.lstsq(a, b.sin()).solution, "32,3a"),
+    "spectral norms": linalg(lambda la, a: la.matrix_norm(a, 2) * la.matrix_norm(a, "nuc"), "abc"),
     **{name: method(name) for name in SMOOTH + STEPS},
     **{name: method(name, positive=True) for name in POSITIVE},
     **{name: method(name, "*,*") for name in ("add", "sub", "mul", "maximum", "minimum")},
@@ -239,6 +340,17 @@ CASES = {
 # These run on ndarrays too, and NumPy is the judge of their values.
 NUMPY_CASES = {
     "ufuncs": Case(lambda x, y: np.maximum(np.exp(x), y) * np.square(y) - np.abs(x) ** 3, "*,*"),
+    "rarer ufuncs": Case(lambda x, y: np.arctan2(np.arcsinh(x), np.hypot(x, y)), "*,*"),
+    "order": full(lambda x: np.sort(x, 0) * np.median(x, 0) + np.percentile(x, 30), "4a"),
+    "cumprod and diff": Case(lambda x: np.diff(np.cumprod(x)), "a2"),
+    "picking": full(lambda x: np.take(np.roll(np.repeat(x, 2, 0), 1, (0, 1)), [0, -1], 1), "ab"),
+    "joining": full(
+        lambda x: np.column_stack([np.vstack([x, x]), np.hstack([x[0, 0], x[0, 1]])]), "12"
+    ),
+    "diagonal and kron": full(lambda x: np.kron(np.diagonal(x, 1), np.atleast_2d(x[0])), "a3"),
+    "cross and cov": full(lambda x, y: np.cov(np.cross(np.sin(x), np.sin(y))), "a3,3"),
+    "solve": full(lambda a, b: np.linalg.solve(np.sin(a) + 4 * np.eye(3), np.sin(b)), "b33,3"),
+    "decompositions": full(lambda a: np.linalg.svd(np.sin(a)).S * np.linalg.det(np.sin(a)), "33"),
     "logaddexp": Case(np.logaddexp, "*,*"),
     "sum": Case(lambda x: np.sum(x, axis=(0, 2), keepdims=True), "abc"),
     **{

@@ -12,17 +12,15 @@ from tests.helpers import assert_close, assert_same, both_ways, leaf
 VALUES = np.array([[3.0, 1, 2], [1, 5, 4]])
 CALLS = {
     "unique": np.unique,
-    "percentile": lambda x: np.percentile(x, [10, 50]),
+    "percentile": lambda x: np.percentile(x, [10, 50], method="hazen"),
     "histogram": lambda x: np.histogram(x, 3, weights=x)[0],
-    "argsort": np.argsort,
-    "linalg.svd": lambda x: np.linalg.svd(x).S,
-    "arcsinh": np.arcsinh,
+    "linalg.cond": np.linalg.cond,
+    "cbrt": np.cbrt,
     "add.reduce": np.add.reduce,
     "multiply": lambda x: np.multiply(x, 2, dtype=np.float32),
     "block": lambda x: np.block([[x, x], [x, VALUES]]),
     "sum": lambda x: np.sum(x, where=VALUES > 1),
     "pad": lambda x: np.pad(x, 1, "mean"),
-    "linalg.norm": lambda x: np.linalg.norm(x, 2),
 }
 
 
@@ -43,6 +41,11 @@ def test_a_gradient_is_never_dropped(prepare, name):
     assert "<" not in str(caught.value)
     with tn.no_grad():
         assert_same(CALLS[name](x), CALLS[name](VALUES))
+
+
+@pytest.mark.parametrize("function", [np.argsort, np.argwhere, np.count_nonzero])
+def test_positions_and_counts_have_no_gradient_to_drop(function):
+    assert_same(function(leaf(VALUES)), function(VALUES))
 
 
 def test_tensors_are_found_in_any_sequence_and_can_be_saved_or_added_to_an_array():
@@ -69,7 +72,7 @@ def test_tensors_are_found_in_any_sequence_and_can_be_saved_or_added_to_an_array
         lambda x: np.clip(x, 0, 1, out=x),
         lambda x: np.cumsum(x, 0, None, x),
         lambda x: np.median(x, overwrite_input=True),
-        lambda x: np.atleast_2d(x).fill(0),
+        lambda x: np.flipud(x).fill(0),
     ],
 )
 def test_numpy_cannot_write_into_a_tensor(prepare, write):

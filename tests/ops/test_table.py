@@ -12,7 +12,16 @@ from tests.ops.inputs import inputs
 from tests.ops.table import ALL, CASES, NUMPY_CASES
 from tinygrad_nn.autograd.modes import executed_by
 from tinygrad_nn.autograd.primitive import Primitive
-from tinygrad_nn.ops import activations, costs, elementwise, indexing, products, reductions, shapes
+from tinygrad_nn.ops import (
+    activations,
+    costs,
+    elementwise,
+    formulas,
+    indexing,
+    products,
+    reductions,
+    shapes,
+)
 from tinygrad_nn.tape import entries
 from tinygrad_nn.tape.replay.compiled import _CallRecording
 from tinygrad_nn.trace import Trace, evaluate
@@ -155,7 +164,7 @@ def test_integers_give_what_floats_give(prepare, dtype, name, data):
 
 
 def test_the_table_reaches_every_primitive(monkeypatch):
-    families = activations, costs, elementwise, indexing, products, reductions, shapes
+    families = activations, costs, elementwise, formulas, indexing, products, reductions, shapes
     declared = {
         op for family in families for op in vars(family).values() if isinstance(op, Primitive)
     }

@@ -21,6 +21,9 @@ OPTIMIZERS = [
     ("Adam", {}),
     ("Adam", {"lr": 0.02, "betas": (0.8, 0.9), "eps": 1e-3, "weight_decay": 0.1}),
     ("AdamW", {"lr": 0.02}),
+    ("Adam", {"betas": (0.8, 0.5), "amsgrad": True, "foreach": False, "differentiable": False}),
+    ("AdamW", {"amsgrad": True, "maximize": True, "fused": False}),
+    ("SGD", {"momentum": 0.5, "weight_decay": 0.1, "maximize": True}),
 ]
 every_optimizer = pytest.mark.parametrize(("name", "options"), OPTIMIZERS)
 
@@ -104,6 +107,40 @@ def test_a_users_update_sees_the_whole_parameter():
     assert_close(p, np.full(90_000, -1 / 300))
 
 
+@both_ways
+@pytest.mark.parametrize(("base", "settings"), [("Optimizer", [{"floor": -1.0}]), ("Adam", [])])
+def test_a_subclass_may_have_its_own_step_and_state(torch, prepare, base, settings):
+    def run(lib, prepare):
+        class Own(getattr(lib.optim, base)):
+            @lib.no_grad()
+            def step(self):
+                for p in self.param_groups[0]["params"]:
+                    state = self.state[p]
+                    if len(state) == 0:
+                        state.update(step=0, mean=lib.zeros_like(p))
+                    state["step"] += 1
+                    state["mean"].lerp_(p.grad, 0.3)
+                    p.data.add_(state["mean"], alpha=-0.1 / state["step"])
+
+        p = lib.ones(3, requires_grad=True)
+        optimizer = Own([p], *settings)
+        step = prepare(lambda: (optimizer.zero_grad(), p.sin().sum().backward(), optimizer.step()))
+        for _ in range(5):
+            step()
+            optimizer.load_state_dict(optimizer.state_dict())
+        return p
+
+    assert_close(run(tn, prepare), run(torch, lambda f: f))
+
+
+def test_a_state_saved_without_the_switches_loads():
+    optimizer = optim.Adam([leaf([1.0])], maximize=True)
+    state = optimizer.state_dict()
+    del state["param_groups"][0]["maximize"], state["param_groups"][0]["amsgrad"]
+    optimizer.load_state_dict(state)
+    assert optimizer.param_groups[0]["maximize"] is False
+
+
 def test_a_parameter_without_a_gradient_is_left_alone():
     p = leaf([1.0])
     optim.AdamW([p], weight_decay=0.5).step()
@@ -115,7 +152,10 @@ def test_a_parameter_without_a_gradient_is_left_alone():
     [
         (lambda p: optim.SGD([p], lr=-1), ValueError, "lr"),
         (lambda p: optim.Adam([p], betas=(0.9, 1.0)), ValueError, "betas"),
-        (lambda p: optim.Adam([p], amsgrad=True), TypeError, "amsgrad"),
+        (lambda p: optim.SGD([p], amsgrad=True), TypeError, "amsgrad"),
+        (lambda p: optim.Adam([p], differentiable=True), NotImplementedError, "differentiable"),
+        (lambda p: optim.LBFGS([p]).step(), TypeError, "closure"),
+        (lambda p: optim.LBFGS([p], line_search_fn="armijo"), ValueError, "armijo"),
         (lambda p: optim.SGD([]), ValueError, "no parameters"),
         (lambda p: optim.SGD([p * 2]), ValueError, "leaf"),
         (lambda p: optim.SGD([p]).load_state_dict(optim.Adam([p]).state_dict()), ValueError, "SGD"),

@@ -22,7 +22,23 @@ SCHEDULES = [
     ),
     ("ReduceLROnPlateau", {"patience": 1, "cooldown": 1, "factor": 0.5, "min_lr": 0.01}),
     ("ReduceLROnPlateau", {"mode": "max", "threshold_mode": "abs", "patience": 3}),
+    ("LinearLR", {"start_factor": 0.1, "total_iters": 8}),
+    ("LinearLR", {"start_factor": 1.0, "end_factor": 0.0, "total_iters": 30}),
+    ("ConstantLR", {"total_iters": 7}),
+    ("PolynomialLR", {"total_iters": 40, "power": 2}),
+    ("CosineAnnealingWarmRestarts", {"T_0": 7, "eta_min": 0.01}),
+    ("CosineAnnealingWarmRestarts", {"T_0": 3, "T_mult": 2}),
+    ("SequentialLR", {"milestones": [3, 7, 50]}),
 ]
+
+
+def schedule(lib, name, optimizer, options):
+    kinds = lib.optim.lr_scheduler
+    if name == "SequentialLR":
+        parts = [kinds.LinearLR(optimizer, 0.1), kinds.ConstantLR(optimizer, 0.5, 2)]
+        parts += [kinds.CosineAnnealingLR(optimizer, 60), kinds.ExponentialLR(optimizer, 0.9)]
+        options = {**options, "schedulers": parts}
+    return getattr(kinds, name)(optimizer, **options)
 
 
 def advance(scheduler, epoch):
@@ -36,7 +52,7 @@ def test_a_hundred_steps_follow_pytorch(torch, kind, name, options):
     def settings(lib):
         groups = [{"params": [lib.ones(1, requires_grad=True)], "lr": lr} for lr in (0.8, 0.3)]
         optimizer = getattr(lib.optim, kind)(groups)
-        scheduler = getattr(lib.optim.lr_scheduler, name)(optimizer, **options)
+        scheduler = schedule(lib, name, optimizer, options)
         for epoch in range(100):
             first = optimizer.param_groups[0]
             yield [*scheduler.get_last_lr(), first.get("momentum", 0), *first.get("betas", ())]
@@ -44,6 +60,12 @@ def test_a_hundred_steps_follow_pytorch(torch, kind, name, options):
             advance(scheduler, epoch)
 
     assert_close(list(settings(tn)), list(settings(torch)), 1e-9)
+
+
+def test_warm_restarts_take_a_fraction_of_an_epoch():
+    scheduler = lr_scheduler.CosineAnnealingWarmRestarts(optim.SGD([leaf(1.0)], lr=0.8), 1, 3)
+    scheduler.step(2.5)  # half way through the second fall, from 1 to 4
+    assert_close(scheduler.get_last_lr(), [0.4])
 
 
 def test_the_first_epoch_uses_the_first_rate():
@@ -68,7 +90,7 @@ def test_resuming_gives_the_same_run_in_any_order(tmp_path, prepare, order, name
     def build():
         model = nn.Sequential(nn.Linear(3, 8), nn.Dropout(), nn.Linear(8, 1))
         optimizer = optim.Adam([{"params": model[i].parameters()} for i in (0, 2)], lr=0.05)
-        return model, optimizer, getattr(lr_scheduler, name)(optimizer, **options)
+        return model, optimizer, schedule(tn, name, optimizer, options)
 
     def train(parts, epochs):
         step = prepare(step_of(parts[0], nn.MSELoss(), parts[1]))

@@ -1,6 +1,7 @@
 """The update rules. In the equations p is a parameter, g its gradient and η the learning rate.
 
-Unless said otherwise, a weight decay λ first replaces g by g + λp.
+Unless said otherwise, a weight decay λ first replaces g by g + λp. Before that, `maximize`
+replaces g by −g.
 """
 
 from collections.abc import Iterable
@@ -13,7 +14,21 @@ from .optimizer import Optimizer
 from .stepping import Group, State, elementwise
 
 
+def _common(maximize: bool, switches: dict[str, bool | None]) -> Group:
+    """The settings that all share. PyTorch's switches between its kernels change nothing here."""
+    if unknown := sorted(switches.keys() - {"foreach", "fused", "capturable", "differentiable"}):
+        raise TypeError(f"this optimiser has no setting {', '.join(unknown)}")
+    if switches.get("differentiable"):
+        raise NotImplementedError("differentiable=True is not supported: a step has no gradient")
+    return {"maximize": maximize}
+
+
+def _downhill(g: Array, group: Group) -> Array:
+    return -g if group.get("maximize") else g
+
+
 def _decayed(p: Array, g: Array, group: Group) -> Array:
+    g = _downhill(g, group)
     return g + group["weight_decay"] * p if group["weight_decay"] else g
 
 
@@ -43,11 +58,16 @@ class SGD(Optimizer):
         dampening: float = 0.0,
         weight_decay: float = 0.0,
         nesterov: bool = False,
+        *,
+        maximize: bool = False,
+        **switches: bool | None,
     ) -> None:
         if nesterov and (momentum <= 0 or dampening):
             raise ValueError("Nesterov's method needs momentum above 0 and no dampening")
         settings = {"lr": lr, "momentum": momentum, "dampening": dampening, "nesterov": nesterov}
-        super().__init__(params, {**settings, "weight_decay": weight_decay})
+        super().__init__(
+            params, {**settings, "weight_decay": weight_decay} | _common(maximize, switches)
+        )
 
     def initial_state(self, group: Group) -> dict[str, float]:
         return {"momentum_buffer": 0} if group["momentum"] else {}
@@ -79,10 +99,15 @@ class Adagrad(Optimizer):
         weight_decay: float = 0.0,
         initial_accumulator_value: float = 0.0,
         eps: float = 1e-10,
+        *,
+        maximize: bool = False,
+        **switches: bool | None,
     ) -> None:
         settings = {"lr": lr, "lr_decay": lr_decay, "weight_decay": weight_decay, "eps": eps}
         super().__init__(
-            params, {**settings, "initial_accumulator_value": initial_accumulator_value}
+            params,
+            {**settings, "initial_accumulator_value": initial_accumulator_value}
+            | _common(maximize, switches),
         )
 
     def initial_state(self, group: Group) -> dict[str, float]:
@@ -113,9 +138,15 @@ class RMSprop(Optimizer):
         weight_decay: float = 0.0,
         momentum: float = 0.0,
         centered: bool = False,
+        *,
+        maximize: bool = False,
+        **switches: bool | None,
     ) -> None:
         settings = {"lr": lr, "alpha": alpha, "eps": eps, "weight_decay": weight_decay}
-        super().__init__(params, {**settings, "momentum": momentum, "centered": centered})
+        super().__init__(
+            params,
+            {**settings, "momentum": momentum, "centered": centered} | _common(maximize, switches),
+        )
 
     def initial_state(self, group: Group) -> dict[str, float]:
         used = {
@@ -154,8 +185,12 @@ class Adadelta(Optimizer):
         rho: float = 0.9,
         eps: float = 1e-6,
         weight_decay: float = 0.0,
+        *,
+        maximize: bool = False,
+        **switches: bool | None,
     ) -> None:
-        super().__init__(params, {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay})
+        settings = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, settings | _common(maximize, switches))
 
     def initial_state(self, group: Group) -> dict[str, float]:
         return {"square_avg": 0, "acc_delta": 0}
@@ -175,6 +210,8 @@ class Adam(Optimizer):
     m ← β₁m + (1 − β₁)g
     v ← β₂v + (1 − β₂)g²
     p ← p − η m̂ / (√v̂ + ε),   where m̂ = m / (1 − β₁ᵗ) and v̂ = v / (1 − β₂ᵗ)
+
+    With `amsgrad` (Reddi, Kale and Kumar, 2018), v̂ comes from the largest v so far.
     """
 
     def __init__(
@@ -184,13 +221,17 @@ class Adam(Optimizer):
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0.0,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+        **switches: bool | None,
     ) -> None:
-        super().__init__(
-            params, {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
-        )
+        settings = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, {**settings, "amsgrad": amsgrad} | _common(maximize, switches))
 
     def initial_state(self, group: Group) -> dict[str, float]:
-        return {"exp_avg": 0, "exp_avg_sq": 0}
+        names = "exp_avg", "exp_avg_sq", *["max_exp_avg_sq"] * bool(group["amsgrad"])
+        return dict.fromkeys(names, 0)
 
     @elementwise
     def update(self, p: Array, g: Array, state: State, group: Group) -> Array:
@@ -201,6 +242,8 @@ def _adam_move(g: Array, state: State, group: Group) -> Array:
     (beta1, beta2), t = group["betas"], _steps(state)
     m = state["exp_avg"] = _average(state["exp_avg"], g, beta1)
     v = state["exp_avg_sq"] = _average(state["exp_avg_sq"], g * g, beta2)
+    if group["amsgrad"]:
+        v = state["max_exp_avg_sq"] = np.maximum(state["max_exp_avg_sq"], v)
     root = np.sqrt(1 - beta2**t)  # the corrections go into the scalars, not the arrays
     rate, eps = group["lr"] * root / (1 - beta1**t), group["eps"] * root
     return m / (np.sqrt(v) + cast(eps, g.dtype)) * cast(rate, g.dtype)
@@ -219,9 +262,16 @@ class AdamW(Adam):
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+        **switches: bool | None,
     ) -> None:
-        super().__init__(params, lr, betas, eps, weight_decay)
+        super().__init__(
+            params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize, **switches
+        )
 
     @elementwise
     def update(self, p: Array, g: Array, state: State, group: Group) -> Array:
-        return p * (1 - group["lr"] * group["weight_decay"]) - _adam_move(g, state, group)
+        move = _adam_move(_downhill(g, group), state, group)
+        return p * (1 - group["lr"] * group["weight_decay"]) - move

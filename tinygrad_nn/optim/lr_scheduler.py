@@ -1,5 +1,6 @@
 """Learning-rate schedules. Call `step()` after each epoch (for OneCycleLR, after each batch)."""
 
+import bisect
 import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -8,6 +9,7 @@ from typing import Any
 from .optimizer import Optimizer
 
 _SCHEDULED = ("lr", "initial_lr", "momentum", "betas")
+_UNSAVED = ("optimizer", "lr_lambdas", "_schedulers")
 
 
 class LRScheduler:
@@ -32,13 +34,20 @@ class LRScheduler:
         for group, lr in zip(self.optimizer.param_groups, self.get_lr()):
             group["lr"] = lr
 
+    def _restart(self) -> None:
+        """Go to epoch 0, from the first rates."""
+        for group, lr in zip(self.optimizer.param_groups, self.base_lrs):
+            group["lr"] = lr
+        self.last_epoch = -1
+        self.step()
+
     def _scaled(self, factor: float) -> list[float]:
         """Scaling the present rates lets schedules be combined with each other and with edits."""
         return [lr * factor for lr in self.get_last_lr()]
 
     def state_dict(self) -> dict[str, Any]:
         """The position in the schedule, and the optimiser's settings at that position."""
-        state = {k: v for k, v in vars(self).items() if k not in ("optimizer", "lr_lambdas")}
+        state = {k: v for k, v in vars(self).items() if k not in _UNSAVED}
         groups = [{k: g[k] for k in _SCHEDULED if k in g} for g in self.optimizer.param_groups]
         return copy.deepcopy({**state, "groups": groups})
 
@@ -119,6 +128,113 @@ class LambdaLR(LRScheduler):
         return [lr * float(f(self.last_epoch)) for lr, f in zip(self.base_lrs, self.lr_lambdas)]
 
 
+class _FactorLR(LRScheduler):
+    """A schedule that is the first rate times `_factor(epoch)`, and can be combined with others."""
+
+    def _factor(self, epoch: int) -> float:
+        raise NotImplementedError
+
+    def get_lr(self) -> list[float]:
+        before = self._factor(self.last_epoch - 1) if self.last_epoch else 1
+        return self._scaled(self._factor(self.last_epoch) / before if before else 1)
+
+
+class LinearLR(_FactorLR):
+    """Scale the rate by a factor that goes from `start_factor` to `end_factor` in a line."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        start_factor: float = 1 / 3,
+        end_factor: float = 1.0,
+        total_iters: int = 5,
+        last_epoch: int = -1,
+    ) -> None:
+        if not (0 < start_factor <= 1 and 0 <= end_factor <= 1):
+            raise ValueError(
+                "start_factor must be in (0, 1] and end_factor in [0, 1], "
+                f"not {start_factor} and {end_factor}"
+            )
+        self.start_factor, self.end_factor, self.total_iters = start_factor, end_factor, total_iters
+        super().__init__(optimizer, last_epoch)
+
+    def _factor(self, epoch: int) -> float:
+        progress = min(epoch, self.total_iters) / (self.total_iters or 1)
+        return self.start_factor * (1 - progress) + self.end_factor * progress
+
+
+class ConstantLR(_FactorLR):
+    """Scale the rate by `factor` for the first `total_iters` epochs."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        factor: float = 1 / 3,
+        total_iters: int = 5,
+        last_epoch: int = -1,
+    ) -> None:
+        if not 0 < factor <= 1:
+            raise ValueError(f"factor must be in (0, 1], not {factor}")
+        self.factor, self.total_iters = factor, total_iters
+        super().__init__(optimizer, last_epoch)
+
+    def _factor(self, epoch: int) -> float:
+        return self.factor if epoch < self.total_iters else 1
+
+
+class PolynomialLR(_FactorLR):
+    """Scale the rate by (1 − epoch / total_iters) ** power, which ends at 0."""
+
+    def __init__(
+        self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
+    ) -> None:
+        self.total_iters, self.power = _positive(total_iters, "total_iters"), power
+        super().__init__(optimizer, last_epoch)
+
+    def _factor(self, epoch: int) -> float:
+        return math.pow(max(1 - epoch / self.total_iters, 0), self.power)
+
+
+class SequentialLR(LRScheduler):
+    """Follow each schedule in turn. At each milestone the next one starts from its epoch 0."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        schedulers: Sequence[LRScheduler],
+        milestones: Sequence[int],
+        last_epoch: int = -1,
+    ) -> None:
+        if len(milestones) != len(schedulers) - 1:
+            raise ValueError(
+                f"{len(schedulers)} schedules need a milestone between each two, not {milestones}"
+            )
+        if any(
+            s.optimizer is not optimizer or isinstance(s, ReduceLROnPlateau) for s in schedulers
+        ):
+            raise ValueError("the schedules must belong to this optimiser, and need no metric")
+        self.optimizer, self.last_epoch = optimizer, last_epoch + 1
+        self._schedulers, self._milestones = list(schedulers), list(milestones)
+        self.base_lrs = schedulers[0].base_lrs
+        schedulers[0]._restart()
+
+    def step(self) -> None:
+        self.last_epoch += 1
+        scheduler = self._schedulers[bisect.bisect_right(self._milestones, self.last_epoch)]
+        if self.last_epoch in (0, *self._milestones):
+            scheduler._restart()
+        else:
+            scheduler.step()
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"schedules": [s.state_dict() for s in self._schedulers]}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        for scheduler, state in zip(self._schedulers, vars(self).pop("schedules"), strict=True):
+            scheduler.load_state_dict(state)
+
+
 def _cosine(progress: float) -> float:
     """Falls from 1 to 0 along half a cosine as `progress` goes from 0 to 1."""
     return (1 + math.cos(math.pi * progress)) / 2
@@ -137,12 +253,47 @@ class CosineAnnealingLR(LRScheduler):
 
     def get_lr(self) -> list[float]:
         before, now = (_cosine((self.last_epoch - i) / self.T_max) for i in (1, 0))
-        if not self.started:
+        if not self.started or not self.last_epoch:
             return self.get_last_lr()
         if not before:  # at the bottom no factor leads up again
             rates = zip(self.get_last_lr(), self.base_lrs)
             return [lr + (base - self.eta_min) * now for lr, base in rates]
         return [self.eta_min + (lr - self.eta_min) * now / before for lr in self.get_last_lr()]
+
+
+class CosineAnnealingWarmRestarts(LRScheduler):
+    """Fall to `eta_min` along half a cosine, again and again (Loshchilov and Hutter, 2017).
+
+    The first fall takes `T_0` epochs, and each next one `T_mult` times as many.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        T_0: int,
+        T_mult: int = 1,
+        eta_min: float = 0.0,
+        last_epoch: int = -1,
+    ) -> None:
+        self.T_0, self.T_mult = _positive(T_0, "T_0"), _positive(T_mult, "T_mult")
+        self.eta_min, self.epoch = eta_min, last_epoch + 1.0
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        elapsed, period = self.epoch if self.T_mult > 1 else self.epoch % self.T_0, self.T_0
+        while elapsed >= period:
+            elapsed, period = elapsed - period, period * self.T_mult
+        return [
+            self.eta_min + (lr - self.eta_min) * _cosine(elapsed / period) for lr in self.base_lrs
+        ]
+
+    def step(self, epoch: float | None = None) -> None:
+        """Go to the next epoch, or to the one given, which may have a fraction."""
+        if epoch is not None and epoch < 0:
+            raise ValueError(f"epoch must be at least 0, not {epoch}")
+        self.epoch = self.last_epoch + 1 + self.epoch % 1 if epoch is None else epoch
+        self.last_epoch = math.floor(self.epoch) - 1
+        super().step()
 
 
 class OneCycleLR(LRScheduler):

@@ -14,9 +14,14 @@ from ..autograd.tensor import Tensor, wrap
 from ..tree import map_leaves
 from .stepping import Group, Settings, State, next_values
 
+_SWITCHES = {"maximize", "amsgrad"}
+
 
 class Optimizer:
-    """A subclass names its state in `initial_state`, and gives its equations in `update`."""
+    """A subclass names its state in `initial_state`, and gives its equations in `update`.
+
+    Or, as in PyTorch, it has a `step` of its own, which keeps what it likes in `state[p]`.
+    """
 
     def __init__(self, params: Iterable[Any], defaults: Group) -> None:
         if isinstance(params, Tensor):
@@ -54,10 +59,10 @@ class Optimizer:
         if not set(params).isdisjoint(p for group in self.param_groups for p in group["params"]):
             raise ValueError("a parameter is in more than one group")
         group = {**self.defaults, **param_group, "params": params}
-        _check_settings(group, self.defaults)
+        self._check_settings(group)
         self.param_groups.append(group)
         for p in params:  # made now, so that the first step is like every other
-            if p.requires_grad:
+            if p.requires_grad and type(self).step is Optimizer.step:
                 self._state_of(p, self.initial_state(group))
 
     def _state_of(self, p: Tensor, initial: dict[str, float]) -> list[Storage]:
@@ -131,11 +136,13 @@ class Optimizer:
             raise ValueError(f"the saved groups have {theirs} parameters, but these have {ours}")
         state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
         for group, saved_group in zip(self.param_groups, saved["param_groups"]):
+            for name in self.defaults.keys() & _SWITCHES:  # older files lack them
+                saved_group.setdefault(name, False)
             if missing := sorted(self.defaults.keys() - saved_group.keys()):
                 raise ValueError(
                     f"this is not the state of {type(self).__name__}: it lacks {missing}"
                 )
-            _check_settings(saved_group, self.defaults)
+            self._check_settings(saved_group)
             for p, i in zip(group["params"], saved_group["params"]):
                 if entry := {k: v for k, v in saved["state"].get(i, {}).items() if v is not None}:
                     state[p] = self._checked_state(p, i, entry, saved_group)
@@ -154,6 +161,10 @@ class Optimizer:
             entry.setdefault("step", wrap(np.ones((), np.float32)))  # PyTorch's SGD keeps no count
         return entry
 
+    def _check_settings(self, group: Group) -> None:
+        if type(self).update is not Optimizer.update:  # or only its own `step` knows their meaning
+            _check_settings(group, self.defaults)
+
     def __repr__(self) -> str:
         groups = [{name: group[name] for name in self.defaults} for group in self.param_groups]
         return f"{type(self).__name__}({', '.join(map(str, groups))})"
@@ -164,7 +175,7 @@ def _copied(value: Any) -> Any:
 
 
 def _check_settings(group: Group, names: Collection[str]) -> None:
-    for name in ("maximize", "amsgrad"):  # PyTorch's, which would change the result
+    for name in _SWITCHES:
         if group.get(name) and name not in names:
             raise ValueError(f"{name} is not supported")
     for name in names:
