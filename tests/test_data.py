@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import tinygrad_nn as tn
+from tinygrad_nn.utils import data
 from tinygrad_nn.utils.data import DataLoader, Dataset, TensorDataset, random_split
 
 NUMBERS = TensorDataset(tn.arange(10), np.arange(10) * 2)
@@ -53,3 +54,66 @@ def test_a_subclass_of_tensor_dataset_keeps_its_own_getitem():
 def test_unequal_lengths_are_refused():
     with pytest.raises(ValueError, match=r"\(3,\), \(2,\)"):
         TensorDataset(tn.ones(3), tn.ones(2))
+
+
+class Stream(data.IterableDataset):
+    def __iter__(self):
+        return iter(range(5))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        lambda d: (3, False, [4, 0, 2, 9]),
+        lambda d: (1, False, None, [[1, 2], [0]]),
+        lambda d: (1, False, None, d.BatchSampler(d.SequentialSampler(range(7)), 3, True)),
+        lambda d: (None,),
+        lambda d: (2, False, d.WeightedRandomSampler([0, 0, 1], 3)),
+    ],
+)
+def test_samplers_give_pytorchs_batches(torch, arguments):
+    def batches(lib):
+        d = lib.utils.data
+        first, second = d.TensorDataset(lib.arange(6)), d.TensorDataset(-lib.arange(9))
+        loader = d.DataLoader(first + d.Subset(second, [8, 1, 3, 5]), *arguments(d))
+        return len(loader), [x.tolist() for (x,) in loader]
+
+    assert batches(tn) == batches(torch)
+
+
+def test_random_samplers_draw_what_they_are_asked_for():
+    assert sorted(data.SubsetRandomSampler([7, 3, 5])) == [3, 5, 7]
+    assert sorted(data.RandomSampler(range(3), num_samples=6)) == [0, 0, 1, 1, 2, 2]
+    endless = iter(data.RandomSampler(range(3), True, 10**10))
+    assert {next(endless) for _ in range(2000)} == {0, 1, 2}
+
+
+def test_a_stream_is_batched_whatever_is_said_of_workers():
+    loader = DataLoader(Stream(), 2, num_workers=4, pin_memory=True, persistent_workers=True)
+    assert [x.tolist() for x in list(loader)] == [[0, 1], [2, 3], [4]]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "options"),
+    [(Stream(), {}), (NUMBERS, {"sampler": [0]}), (NUMBERS, {"batch_sampler": [[0]]})],
+)
+def test_two_orders_are_refused(dataset, options):
+    with pytest.raises(ValueError, match="order"):
+        DataLoader(dataset, shuffle=True, **options)
+
+
+def test_a_whole_batch_is_loaded_where_the_dataset_can():
+    class Marked(Dataset):
+        def __len__(self):
+            return 4
+
+        def __getitem__(self, i):
+            return (i,)
+
+        def load_batch(self, rows):
+            return None if 0 in rows else [tn.tensor(-rows)]
+
+    both = data.Subset(Marked(), [3, 2]) + Marked()
+    loader = DataLoader(both, batch_sampler=[[5, 0, 3], [1, 2]])
+    assert [x.tolist() for (x,) in loader] == [[-3, -3, -1], [2, 0]]
+    assert next(iter(DataLoader(both, collate_fn=list))) == [(3,)]

@@ -9,6 +9,7 @@ import pytest
 
 import tinygrad_nn as tn
 from tinygrad_nn.autograd.primitive import Primitive
+from tinygrad_nn.compat.tensors import TensorExtras
 from tinygrad_nn.ops.methods import Methods
 
 ROOT = Path(tn.__file__).parent.parent
@@ -87,7 +88,8 @@ def test_help_shows_the_call_and_our_words(function, call, words):
 
 
 def test_tensor_has_just_the_methods_that_tools_are_told_of():
-    told = {name: member for name, member in vars(Methods).items() if not name.startswith("__")}
+    members = {**vars(TensorExtras), **vars(Methods)}
+    told = {name: member for name, member in members.items() if not name.startswith("__")}
     assert [name for name, member in told.items() if vars(tn.Tensor)[name] is not member] == []
     body = inspect.getsource(tn.Tensor)
     assert [x for x in public_names(tn.Tensor) if x not in told and f"def {x}(" not in body] == []

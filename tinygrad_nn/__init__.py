@@ -2,6 +2,7 @@
 
 import sys as _sys
 from math import e, inf, nan, pi
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import autograd, datasets, distributions, func, linalg, nn, ops, optim, utils
 from .arrays.dtypes import float32, float64, int64
@@ -15,8 +16,8 @@ from .compat.amp import GradScaler, autocast
 from .compat.dtypes import *
 from .compat.files import load, save
 from .compat.install import install as _install
-from .compat.settings import *
 from .compat.runner import replace_torch
+from .compat.settings import *
 from .compiler import get_num_threads, set_num_threads
 from .explain import draw, explain
 from .ops.arranging import *
@@ -33,6 +34,9 @@ from .ops.shapes import *
 from .ops.statistics import *
 from .tape import set_execution
 from .training import fit
+
+if _TYPE_CHECKING:  # at run time it is imported on first use
+    from . import vision
 
 __version__ = "0.1.0"
 

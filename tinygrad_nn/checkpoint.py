@@ -15,12 +15,14 @@ import numpy as np
 from .arrays import Array
 from .arrays.dtypes import checked
 from .autograd.tensor import Tensor, wrap
-from .ops.creation import device
 from .utils.lfs import refuse_pointer
 
 FORMAT_VERSION = 1
 _SEQUENCES = {"list": list, "tuple": tuple}
-_NUMPY_DTYPES = {"BOOL", "F16", "F32", "F64", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64"}
+_NUMPY_DTYPES = {
+    "BOOL": "?", "F16": "f2", "F32": "f4", "F64": "f8", "I8": "i1", "I16": "i2", "I32": "i4",
+    "I64": "i8", "U8": "u1", "U16": "u2", "U32": "u4", "U64": "u8",
+}  # fmt: skip
 _FLOAT8 = {  # bits of the fraction, the exponent's bias, and the codes that mean NaN
     "F8_E4M3": (3, 7, [0x7F, 0xFF]),
     "F8_E4M3FNUZ": (3, 8, [0x80]),
@@ -29,16 +31,10 @@ _FLOAT8 = {  # bits of the fraction, the exponent's bias, and the codes that mea
 _PAUSES = 0.05, 0.1, 0.25, 0.5, 1  # seconds between attempts to replace a file that is in use
 
 
-def save(state: Any, path: str | os.PathLike[str]) -> None:
-    """Write tensors, numbers, strings and None, nested in dicts, lists and tuples.
-
-    A flat dict of tensors is stored under its own keys, so PyTorch can read it. The file at `path`
-    is replaced only once the new one is whole.
-    """
+def to_bytes(state: Any) -> bytes:
+    """The file for tensors, numbers, strings and None, nested in dicts, lists and tuples."""
     import safetensors.numpy
 
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"save takes the state and then a path, not a {type(path).__name__}")
     arrays: dict[str, Array] = {}
     structure = json.dumps(_encode(state, (), arrays))
     metadata = {
@@ -47,38 +43,28 @@ def save(state: Any, path: str | os.PathLike[str]) -> None:
         "tinygrad_nn.structure": structure,
         "tinygrad_nn.crc32": _checksum(structure, arrays),
     }
-    _write_atomically(Path(path).resolve(), safetensors.numpy.save(arrays, metadata))
+    return safetensors.numpy.save(arrays, metadata)
 
 
-def load(
-    path: str | os.PathLike[str], map_location: Any = None, *, weights_only: bool = True
-) -> Any:
-    """Read what `save` wrote, or any other safetensors file as a flat dict of Tensors.
-
-    bfloat16 and 8-bit floats, which NumPy lacks, become float32. No file can run code, whatever
-    `weights_only` says, and `map_location` can only be the CPU.
-    """
+def from_bytes(data: bytes, path: object) -> Any:
+    """What `to_bytes` was given, or any other safetensors file as a flat dict of Tensors."""
     import safetensors
 
-    device(map_location or "cpu")
-    with open(path, "rb") as stream:  # gives the system's own message if it cannot be read
-        refuse_pointer(path, stream.peek())
+    refuse_pointer(path, data)
+    deserialize: Any = (
+        safetensors.deserialize
+    )  # it checks the header, and gives each tensor's bytes
     try:
-        with safetensors.safe_open(path, "np") as file:
-            metadata = file.metadata() or {}
-            _check_version(path, metadata.get("tinygrad_nn.version", "0"))
-            names = file.keys()
-            native = [name for name in names if file.get_slice(name).get_dtype() in _NUMPY_DTYPES]
-            arrays = {name: file.get_tensor(name) for name in native}
-        if len(native) < len(names):
-            deserialize: Any = safetensors.deserialize  # it gives each tensor's bytes, unread
-            raw = dict(deserialize(Path(path).read_bytes()))
-            arrays = {x: arrays[x] if x in arrays else _widened(path, **raw.pop(x)) for x in names}
+        entries = dict(deserialize(data))
     except safetensors.SafetensorError as error:
         raise ValueError(
-            f"{path} is damaged, or is not a safetensors checkpoint ({error}). A file from "
-            "torch.save is a pickle: write it with safetensors.torch.save_file instead."
+            f"{path} is damaged, or is not a safetensors checkpoint or a file of torch.save "
+            f"({error})"
         ) from None
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    metadata = header.get("__metadata__") or {}
+    _check_version(path, metadata.get("tinygrad_nn.version", "0"))
+    arrays = {name: _array(path, **entries[name]) for name in sorted(entries)}
     tensors = {name: wrap(x.astype(checked(x.dtype), copy=False)) for name, x in arrays.items()}
     if not any(key.startswith("tinygrad_nn.") for key in metadata):
         return tensors
@@ -88,7 +74,13 @@ def load(
     return _decode(json.loads(structure), tensors)
 
 
-def _widened(path: object, dtype: str, shape: list[int], data: bytes) -> Array:
+def _array(path: object, dtype: str, shape: list[int], data: bytes) -> Array:
+    if dtype not in _NUMPY_DTYPES:
+        return widened(path, dtype, shape, data)
+    return np.frombuffer(data, f"<{_NUMPY_DTYPES[dtype]}").reshape(shape)
+
+
+def widened(path: object, dtype: str, shape: list[int], data: bytes) -> Array:
     """Floats of a kind that NumPy lacks, as float32, which holds each of them exactly."""
     codes = np.arange(256, dtype=np.uint16)
     if dtype == "BF16":  # the upper half of a float32
@@ -143,7 +135,8 @@ def _encode(value: Any, where: tuple[Any, ...], arrays: dict[str, Array]) -> Any
         return plain
     raise TypeError(
         f"cannot save the {type(value).__name__} at {name or 'the top'}: a checkpoint holds "
-        "tensors, numbers, strings and None. For a model or an optimiser, save its state_dict()."
+        "tensors, numbers, strings and None. For a model or an optimiser, save its state_dict(), "
+        "and later give what load() returns to load_state_dict()."
     )
 
 
@@ -165,7 +158,8 @@ def _checksum(structure: str, arrays: dict[str, Array]) -> str:
     return f"{crc:08x}"
 
 
-def _write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace the file at `path` only once the new one is whole."""
     if path.is_dir():
         raise IsADirectoryError(f"cannot save {path}: it is a folder")
     if not path.parent.is_dir():

@@ -88,7 +88,7 @@ def test_numpy_operands_adopt_the_tensors_dtype_and_stay_in_the_graph(other):
         (lambda x: tn.einsum("ij,jk", x, x), ValueError, "sizes 3 and 2"),
         (lambda x: tn.tensor(["a"]), TypeError, "floats"),
         (lambda x: x.mul(2, x), TypeError, "2 tensor"),
-        (lambda x: tn.exp(x, out=x), TypeError, "out"),
+        (lambda x: tn.exp(x, out=x), RuntimeError, "out"),
         (lambda x: tn.cdist(x, x.T), ValueError, r"\(2, 3\) and \(3, 2\)"),
         (lambda x: tn.cdist(x, x, -1), ValueError, "-1"),
         (lambda x: tn.normal(0, -1.0, (2,)), ValueError, "deviation.*-1"),
@@ -150,7 +150,7 @@ def test_bad_values_raise_even_after_good_ones(prepare, function, good, bad, err
 def test_an_error_about_arguments_names_what_was_called(owner):
     x, messages = tn.ones(2, 2), []
     names = {name for name in dir(owner) if name[0] != "_" and callable(getattr(owner, name))}
-    for name in names - {"Size", "get_rng_state", "set_rng_state"}:
+    for name in names - {"Size", "dtype", "finfo", "iinfo", "get_rng_state", "set_rng_state"}:
         for args in [(), (2,), (2, 2), (2, 2, 2), (x,), (x, x), ((2,), 2), (2, (2,))]:
             with pytest.raises(Exception) as caught:
                 getattr(owner, name)(*args, unknown=1)

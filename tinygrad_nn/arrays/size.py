@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .dtypes import default
+
 
 class Size(tuple[int, ...]):
     """The shape of a Tensor: a tuple that a constructor will not mistake for values."""
@@ -33,4 +35,4 @@ def values_or_zeros(given: tuple[Any, ...]) -> Any:
     size = given[0] if len(given) == 1 else given or (0,)
     if not all(isinstance(n, int | np.integer) for n in size):
         raise TypeError(f"Tensor takes sizes or one list of values, not {len(given)} values")
-    return np.zeros(size, np.float32)
+    return np.zeros(size, default.float)

@@ -130,7 +130,7 @@ class Primitive:
             [x for x in mixed if not isinstance(x, Tensor)],
         )
         if self.floating and dtype.kind != "f":
-            dtype = dtypes.float32
+            dtype = dtypes.default.float
         return [tensor_from(x, None if i in self.as_given else dtype) for i, x in enumerate(given)]
 
     def _check(self, result: Tensor, values: Sequence[Value]) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import Array, cast
-from ..arrays.dtypes import DType, checked, float32, float64
+from ..arrays.dtypes import DType, checked, default, float64
 from ..arrays.layout import Layout
 from ..arrays.size import Size, values_or_zeros
 from ..caller import warn
@@ -41,7 +41,8 @@ class Tensor(Methods):
 
     def __init__(self, *given: Any, requires_grad: bool = False, dtype: Any = None) -> None:
         data = values_or_zeros(given)
-        self._storage = Storage(value_from(data, dtype or (None if _has_dtype(data) else float32)))
+        dtype = dtype or (None if _has_dtype(data) else default.float)
+        self._storage = Storage(value_from(data, dtype))
         self._layout = self._history = self._grad = self._origin = None
         self.requires_grad = requires_grad
 
@@ -168,7 +169,7 @@ def value_from(data: Any, dtype: Any = None) -> Value:
     items = _without_tensors(data)
     array = np.array(items, dtype)
     if dtype is None and array.dtype == float64 and not _has_dtype(items):
-        return array.astype(float32)
+        return array.astype(default.float)
     return cast(array, checked(array.dtype))
 
 

@@ -1,6 +1,8 @@
 """`torch.amp`, for scripts that leave mixed precision off when they find no GPU."""
 
 import contextlib
+import functools
+import types
 from collections.abc import Iterator
 from typing import Any
 
@@ -58,3 +60,10 @@ class GradScaler:
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Does nothing, as in PyTorch when the scaler is off."""
+
+
+for_cuda = types.ModuleType(f"{__name__}.for_cuda", "`torch.cuda.amp`, which is off without a GPU.")
+vars(for_cuda).update(
+    autocast=lambda enabled=True, dtype=None, cache_enabled=True: autocast("cuda"),
+    GradScaler=functools.partial(GradScaler, "cuda"),
+)

@@ -31,7 +31,9 @@ def explain_missing_names(module: ModuleType, name: str) -> None:
 
     def __getattr__(attribute: str) -> NoReturn:
         public = [known for known in vars(module) if not known.startswith("_")]
-        close = difflib.get_close_matches(attribute, public, 1, 0.85) if attribute[0] != "_" else []
+        close = (
+            difflib.get_close_matches(attribute, public, 1, 0.85) if attribute[:1] != "_" else []
+        )
         hint = f". Did you mean {close[0]}?" if close else ""
         raise AttributeError(explanation(f"{name}.{attribute}") + hint, name=attribute)
 

@@ -1,23 +1,28 @@
 """Makes `import torch` and `import torchvision` give this package."""
 
-import importlib.util
+import importlib
+import re
 import sys
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from ..arrays import dtypes
 from ..arrays.size import Size
 from ..autograd.tensor import Tensor
+from ..ops import printing
+from .install import accept_pytorch_keywords
 from .missing import explain_missing_names, explanation
 
 _PACKAGE = __name__.partition(".")[0]
 PYTORCH_VERSION = "2.13.0"  # the release whose meanings the tests compare with
+TORCHVISION_VERSION = "0.28.0"  # the one that goes with it
 
 # PyTorch spreads over submodules the names that one module of ours holds.
 _SUBMODULES = {
+    "torch": "random",
     "torch.autograd": "function variable grad_mode",
     "torch.distributions": "bernoulli categorical distribution kl normal uniform",
     "torch.nn": "modules parallel parameter",
@@ -26,18 +31,22 @@ _SUBMODULES = {
     "torch.nn.utils": "clip_grad",
     "torch.optim": "adadelta adagrad adam adamw lbfgs rmsprop sgd",
     "torch.utils.data": "dataloader dataset distributed sampler",
-    "torchvision.datasets": "cifar folder mnist",
+    "torchvision.datasets": "cifar folder mnist vision",
     "torchvision.transforms": "transforms",
 }
+# Scripts often import these without using them, so only their use raises.
+_LEFT_OUT = "torch.fft torch.hub torch.onnx torch.sparse torchvision.models"
 
 
 class _Version(str):
     """A version that compares by its numbers, with a string or a tuple, as PyTorch's does."""
 
     def _minus(self, other: Any) -> int:
-        parts = other if isinstance(other, tuple) else str(other).partition("+")[0].split(".")
-        pairs = zip(PYTORCH_VERSION.split("."), [*parts, 0, 0])
-        return next((int(a) - int(b) for a, b in pairs if int(a) != int(b)), 0)
+        """The difference between the first numbers that differ."""
+        ours, theirs = (
+            [*re.findall(r"\d+", str(x).partition("+")[0]), 0, 0] for x in (self, other)
+        )
+        return next((int(a) - int(b) for a, b in zip(ours[:3], theirs) if int(a) != int(b)), 0)
 
     def __lt__(self, other: Any) -> bool:
         return self._minus(other) < 0
@@ -74,16 +83,32 @@ def replace_torch() -> None:
             "PyTorch is already imported: restart Python, and call replace_torch() before "
             "anything imports torch"
         )
-    sys.modules.update(list(_with_submodules("torch", package)))
-    if importlib.util.find_spec(f"{_PACKAGE}.vision"):
-        vision = importlib.import_module(f"{_PACKAGE}.vision")
-        sys.modules.update(list(_with_submodules("torchvision", vision)))
-    for parent, children in _SUBMODULES.items():
-        for child in children.split() if parent in sys.modules else ():
-            _add_submodule(parent, child)
+    vision = package.vision
+    _add_modules(package, vision)
     sys.meta_path.insert(0, _RefuseTheRest)
-    vars(package)["__version__"] = _Version(f"{PYTORCH_VERSION}+{_PACKAGE}.{package.__version__}")
+    ours = f"+{_PACKAGE}.{package.__version__}"
+    vars(package)["__version__"] = _Version(PYTORCH_VERSION + ours)
+    vars(vision)["__version__"] = _Version(TORCHVISION_VERSION + ours)
+    accept_pytorch_keywords(package.nn.functional, _PACKAGE)
     _use_pytorchs_constructor()
+    printing.options.dtype_prefix = "torch."
+    Size.__repr__ = lambda self: f"torch.Size({list(self)})"  # type: ignore[method-assign]
+
+
+def _add_modules(package: ModuleType, vision: ModuleType) -> None:
+    """Enter every module that a script may import, so that Python looks for none on the disk."""
+    for name, module in _with_submodules("torchvision", vision):
+        sys.modules[name] = module
+        explain_missing_names(module, name)
+    sys.modules.update(_with_submodules("torch", package))
+    for parent, children in _SUBMODULES.items():
+        for child in children.split():
+            _add_module(f"{parent}.{child}", vars(sys.modules[parent]))
+    for name in _LEFT_OUT.split():
+        _add_module(name, {})
+    _add_module("torch.multiprocessing", vars(importlib.import_module("multiprocessing")))
+    _add_module("torch.utils.tensorboard", {"SummaryWriter": _summary_writer})
+    _add_module("torch.version", {"cuda": None, "hip": None})
 
 
 def _with_submodules(name: str, module: ModuleType) -> Iterator[tuple[str, ModuleType]]:
@@ -95,14 +120,18 @@ def _with_submodules(name: str, module: ModuleType) -> Iterator[tuple[str, Modul
             yield from _with_submodules(f"{name}.{attribute}", value)
 
 
-def _add_submodule(parent: str, child: str) -> None:
-    """Offer the names of a module once more, in a submodule."""
-    name, source = f"{parent}.{child}", sys.modules[parent]
+def _add_module(name: str, members: dict[str, Any]) -> None:
+    """Make a submodule that offers these members, unless we have one of that name."""
+    parent, _, child = name.rpartition(".")
     if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(f"{source.__name__}.{child}")
-        vars(module).update({k: v for k, v in vars(source).items() if not k.startswith("__")})
+        module = sys.modules[name] = ModuleType(f"{sys.modules[parent].__name__}.{child}")
+        vars(module).update({key: x for key, x in members.items() if not key.startswith("__")})
         explain_missing_names(module, name)
-        setattr(source, child, module)
+        setattr(sys.modules[parent], child, module)
+
+
+def _summary_writer(*args: Any, **kwargs: Any) -> NoReturn:
+    raise NotImplementedError(explanation("torch.utils.tensorboard.SummaryWriter"))
 
 
 def _use_pytorchs_constructor() -> None:

@@ -1,7 +1,8 @@
 """Module: a function with parameters."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from ..arrays.dtypes import float32, float64
 from ..autograd.storage import write_all
@@ -10,13 +11,15 @@ from ..ops.creation import target_dtype
 from ..ops.gradients import Handle
 from ..ops.storages import Snapshot
 
+T = TypeVar("T")
+
 
 class Parameter(Tensor):
     """A tensor that a Module counts among the things to train. It shares the values of `data`."""
 
     __slots__ = ()
 
-    def __init__(self, data: Any, requires_grad: bool = True) -> None:
+    def __init__(self, data: Any = (), requires_grad: bool = True) -> None:
         super().__init__()
         self.data = data if isinstance(data, Tensor) else Tensor(data)
         self.requires_grad = requires_grad
@@ -25,12 +28,20 @@ class Parameter(Tensor):
         array, required, _, attributes = super().__getstate__()
         return array, required, None, attributes  # a copy of a model starts without gradients
 
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"
+
 
 class IncompatibleKeys(NamedTuple):
     """The keys that `load_state_dict` wanted and did not get, and those that it did not expect."""
 
     missing_keys: list[str]
     unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if not any(self):
+            return "<All keys matched successfully>"
+        return f"IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
 
 
 def held(name: str, value: Any, inside: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
@@ -138,19 +149,51 @@ class Module:
         """The modules directly inside this one, with their names."""
         return _first_of_each((name, x) for name, x in self._members() if isinstance(x, Module))
 
-    def named_modules(self) -> Iterator[tuple[str, "Module"]]:
+    def _named(
+        self, own: str, prefix: str, recurse: bool, remove_duplicate: bool
+    ) -> Iterator[tuple[str, Tensor]]:
+        """What the method called `own` finds in each module, with dotted names."""
+        start = prefix and f"{prefix}."
+        tree = self._tree(start) if recurse else [(start, self)]
+        named = ((at + name, x) for at, module in tree for name, x in getattr(module, own)())
+        return _first_of_each(named) if remove_duplicate else named
+
+    def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, "Module"]]:
         """This module and all inside it, with their dotted names."""
-        return _first_of_each((prefix[:-1], module) for prefix, module in self._tree())
+        tree = self._tree(prefix and f"{prefix}.")
+        return _first_of_each((at[:-1], module) for at, module in tree)
 
-    def named_parameters(self, recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
         """Everything to train, with its dotted name."""
-        tree = self._tree() if recurse else [("", self)]
-        return _first_of_each((at + name, x) for at, m in tree for name, x in m._own_parameters())
+        if isinstance(prefix, bool):  # release 0.1.0 took `recurse` first
+            prefix, recurse = "", prefix
+        return self._named("_own_parameters", prefix, recurse, remove_duplicate)
 
-    def named_buffers(self) -> Iterator[tuple[str, Tensor]]:
+    def named_buffers(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
         """The tensors that are kept but not trained, with their dotted names."""
-        tree = self._tree()
-        return _first_of_each((at + name, x) for at, m in tree for name, x in m._own_buffers())
+        return self._named("_own_buffers", prefix, recurse, remove_duplicate)
+
+    def get_submodule(self, target: str) -> "Module":
+        """The module with that dotted name."""
+        return self._find("module", target, ((at[:-1], module) for at, module in self._tree()))
+
+    def get_parameter(self, target: str) -> Tensor:
+        """The parameter with that dotted name."""
+        return self._find("parameter", target, self.named_parameters(remove_duplicate=False))
+
+    def get_buffer(self, target: str) -> Tensor:
+        """The buffer with that dotted name."""
+        return self._find("buffer", target, self.named_buffers(remove_duplicate=False))
+
+    def _find(self, kind: str, target: str, named: Iterator[tuple[str, T]]) -> T:
+        for name, member in named:
+            if name == target:
+                return member
+        raise AttributeError(f"{type(self).__name__} has no {kind} called {target!r}")
 
     def children(self) -> Iterator["Module"]:
         """The modules directly inside this one."""
@@ -162,11 +205,11 @@ class Module:
 
     def parameters(self, recurse: bool = True) -> Iterator[Tensor]:
         """Everything to train, each once however often it is shared."""
-        return (parameter for _, parameter in self.named_parameters(recurse))
+        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
 
-    def buffers(self) -> Iterator[Tensor]:
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """The tensors that are kept but not trained, such as running statistics."""
-        return (buffer for _, buffer in self.named_buffers())
+        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
     def _saved(self) -> dict[str, Tensor]:
         saved: dict[str, Tensor] = {}
@@ -175,12 +218,12 @@ class Module:
             saved |= {prefix + name: x for name, x in (*module._own_parameters(), *buffers)}
         return saved
 
-    def state_dict(self) -> dict[str, Tensor]:
+    def state_dict(self, *, prefix: str = "") -> dict[str, Tensor]:
         """The parameters and buffers, under PyTorch's keys.
 
         An entry keeps its values when training goes on, but writing into it writes the model too.
         """
-        state = {name: x.detach() for name, x in self._saved().items()}
+        state = OrderedDict((prefix + name, x.detach()) for name, x in self._saved().items())
         for entry in state.values():
             entry._storage = Snapshot(entry._value, entry._storage)
         return state
@@ -243,11 +286,19 @@ class Module:
         for parameter in self.parameters():
             parameter._clear_grad(set_to_none)
 
-    def to(self, *targets: Any, dtype: Any = None, device: Any = None) -> Self:
+    def to(
+        self,
+        *targets: Any,
+        dtype: Any = None,
+        device: Any = None,
+        non_blocking: bool = False,
+        memory_format: Any = None,
+    ) -> Self:
         """Convert the floating parameters and buffers to a dtype. The device must be the CPU."""
         dtype = target_dtype(*targets, dtype=dtype, device=device)
         if dtype is not None and dtype not in (float32, float64):
-            raise TypeError(f"a module can be float32 or float64, not {dtype}")
+            reason = ": half-precision arithmetic is left out" if dtype.kind == "f" else ""
+            raise TypeError(f"a module can be float32 or float64, not {dtype}{reason}")
         for x in (*self.parameters(), *self.buffers()):
             for part in (x, x._grad):
                 if dtype is not None and part is not None and part.dtype.kind == "f":

@@ -83,15 +83,6 @@ def formatted(x: Tensor, spec: str) -> str:
     return format(x.item(), spec) if spec or not x.shape else repr(x)
 
 
-def to_text(x: Tensor) -> str:
-    parts = [np.array2string(x.numpy(), precision=4, separator=", ", prefix="tensor(")]
-    if x.dtype.name not in ("float32", "int64", "bool"):
-        parts.append(f"dtype={x.dtype}")
-    if x.requires_grad:
-        parts.append(f"grad_fn={x.grad_fn}" if x.grad_fn else "requires_grad=True")
-    return f"tensor({', '.join(parts)})"
-
-
 def get_state(x: Tensor) -> tuple[Any, ...]:
     return np.asarray(x._array), x.requires_grad, x._grad, vars(x)
 

@@ -58,8 +58,10 @@ def tensor(
     return created(value, value.dtype, device, requires_grad)
 
 
-def from_numpy(array: Array) -> Tensor:
+def from_numpy(array: Array | Tensor) -> Tensor:
     """A tensor that shares the array's memory. A read-only array is copied."""
+    if isinstance(array, Tensor):  # which NumPy's functions give for Tensors
+        return array
     if not isinstance(array, np.ndarray):
         raise TypeError(f"from_numpy takes an ndarray, not a {type(array).__name__}: use tn.tensor")
     if not array.flags.writeable or array.dtype != checked(array.dtype):
@@ -105,7 +107,11 @@ def ones(
 ) -> Tensor:
     """A tensor of ones: `ones(2, 3)`, `ones((2, 3))` or `ones(size=(2, 3))`."""
     return full(
-        sizes(shape or [size]), 1, dtype or default.float, device=device, requires_grad=requires_grad
+        sizes(shape or [size]),
+        1,
+        dtype or default.float,
+        device=device,
+        requires_grad=requires_grad,
     )
 
 

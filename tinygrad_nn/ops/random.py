@@ -7,16 +7,17 @@ array arithmetic, so eager and compiled code get the same numbers.
 import math
 import operator
 import os
+import weakref
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Shape, require
-from ..arrays.dtypes import DType, float32, float64, int64
+from ..arrays.dtypes import DType, default, float32, float64, int64
 from ..autograd.modes import mode
 from ..autograd.primitive import check, compute
 from ..autograd.tensor import Tensor, tensor_from, wrap
-from .creation import created
+from .creation import created, target_dtype
 from .elementwise import floated
 from .shapes import sizes
 
@@ -27,6 +28,8 @@ __all__ = [
 
 
 _HEAVY_DRAW = 256  # a draw of fewer numbers more likely steers Python code than feeds a layer
+# Kept outside the generators, so that a new seed does not fail the guards of a replay.
+_seeds: "weakref.WeakKeyDictionary[Generator, Tensor]" = weakref.WeakKeyDictionary()
 
 
 def _scrambled(z: Array) -> Array:
@@ -65,15 +68,26 @@ def _advanced(count: Array, *, draws: int) -> Array:
 class Generator:
     """A stream of random numbers. Its whole state is one counter, which starts at a seed's hash."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: Any = None) -> None:
+        target_dtype(device=device)
         self.counter = wrap(np.zeros(1, int64))
-        self.manual_seed(int.from_bytes(os.urandom(8)))
+        self.seed()
+
+    def seed(self) -> int:
+        """Start the stream anew from the system's randomness, and return the seed."""
+        self.manual_seed(seed := int.from_bytes(os.urandom(8)))
         mode.executor.seeded(new_run=False)
+        return seed
+
+    def initial_seed(self) -> int:
+        """The seed from which the stream last started."""
+        return int(_seeds[self].item())
 
     def manual_seed(self, seed: int) -> "Generator":
         """Start the stream anew from a seed."""
-        start = _scrambled(np.array([operator.index(seed) % 2**64], np.uint64))
-        self.counter._storage.write(start.astype(int64))
+        bits = np.array([operator.index(seed) % 2**64], np.uint64)
+        _seeds[self] = wrap(bits)
+        self.counter._storage.write(_scrambled(bits).astype(int64))
         return self
 
     def get_state(self) -> Tensor:
@@ -99,7 +113,7 @@ def manual_seed(seed: int) -> Generator:
 
 def _fractions(shape: Shape, dtype: Any, generator: Generator | None) -> Tensor:
     """The generator's next draw, uniform on [0, 1)."""
-    dtype, counter = np.dtype(dtype or float32), (generator or default_generator).counter
+    dtype, counter = np.dtype(dtype or default.float), (generator or default_generator).counter
     if dtype not in (float32, float64):
         raise TypeError(f"random fractions are float32 or float64, not {dtype}: use randint")
     heavy = dtype == float32 and math.prod(shape) >= _HEAVY_DRAW

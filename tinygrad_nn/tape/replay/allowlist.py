@@ -17,8 +17,9 @@ _LIBRARIES = {*sys.stdlib_module_names, "numpy", _PACKAGE}
 
 # These read only what they are given, and do their arithmetic on tensors through the executor.
 _OUR_ROOMS = {
-    "", "arrays", "autograd", "cuda", "distributions", "func", "linalg", "nn", "ops", "optim",
-    "training", "tree", "utils",
+    "", "arrays", "autograd", "distributions", "func", "linalg", "nn", "ops", "optim",
+    "training", "tree", "utils", "compat.cuda", "compat.dtypes", "compat.keywords",
+    "compat.modules", "compat.tensors",
 }  # fmt: skip
 _MODULES = {
     "_functools", "_operator", "abc", "collections", "contextlib", "functools", "itertools", "math",
@@ -68,7 +69,7 @@ def _module_of(thing: Any) -> str:
 
 def is_ours(thing: Any) -> bool:
     package, _, rest = _module_of(thing).partition(".")
-    return package == _PACKAGE and rest.partition(".")[0] in _OUR_ROOMS
+    return package == _PACKAGE and not _OUR_ROOMS.isdisjoint([rest, rest.partition(".")[0]])
 
 
 def is_library(thing: Any) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...arrays.dtypes import default
 from ...autograd.primitive import Primitive
 from ...autograd.storage import Storage
 from ...autograd.tensor import Tensor
@@ -57,6 +58,7 @@ class Walk:
         self._containers: list[tuple[Any, str]] = []  # the lists and dicts among the arguments
         self._namespaces: list[tuple[Any, str, Wanted, set[str]]] = []  # with the names guarded
         self._queue = collections.deque([(function, "the function"), (default_generator, "random")])
+        self.add("the default dtype", f"{self.name(default)}.float is {self.name(default.float)}")
         self._items(args, "args", "args", passed=True)
         self._items(kwargs, "kwargs", "kwargs", passed=True)
         self._finish()
