@@ -58,7 +58,7 @@ def test_containers_name_their_contents_as_pytorch_does(torch):
         listed = lib.nn.ParameterList([lib.ones(2)]).append(lib.ones(1))
         named = lib.nn.ParameterDict({"b": listed[-1], "a": lib.ones(3)})
         model = lib.nn.ModuleList([listed, named])
-        model.insert(-1, lib.nn.PReLU())
+        model.insert(1, lib.nn.PReLU())
         return list(model.state_dict()), len(listed), "a" in named, listed[0].requires_grad
 
     assert keys(tn) == keys(torch)

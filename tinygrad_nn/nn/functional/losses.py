@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Shape, cast, require, total
+from ...arrays import Array, Shape, cast, is_concrete, require, total
 from ...autograd.primitive import check, compute
 from ...autograd.tensor import Tensor, tensor_from
 from ...ops.composite import composite
@@ -121,6 +121,8 @@ def _probabilities(x: Tensor, role: str, advice: str = "") -> Tensor:
 
 
 def _require_probabilities(x: Array, *, message: str) -> None:
+    if is_concrete(x) and x.min(initial=0) >= 0 and x.max(initial=0) <= 1:
+        return  # the usual case, with no temporaries
     require(~((x < 0) | (x > 1)), x, error=ValueError, message=message)
 
 
