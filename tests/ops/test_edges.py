@@ -22,6 +22,10 @@ CALLS = {
         for y in [x.masked_fill(x == 1, np.nan)]
     ],
     "integer division": lambda lib, x: (x.long() - 3).div(2, rounding_mode="trunc"),
+    "an index of no axes": lambda lib, x: (
+        x[0].scatter(0, lib.tensor(1), value=7),
+        x[0].gather(0, lib.tensor(3)),
+    ),
     "keywords": lambda lib, x: (
         lib.split(x, split_size_or_sections=2),
         x.scatter(1, x[:, :1].long(), value=7),

@@ -180,6 +180,8 @@ def positions_from(index: Any) -> Tensor:
 def gather(x: Tensor, dim: int, index: Tensor) -> Tensor:
     """For dim=1, `out[i, j] = x[i, index[i, j]]`; likewise for other axes."""
     axis = axis_of(dim, x.ndim)
+    if x.ndim == 1 and not index.ndim:
+        return gather(x, 0, index[None])[0]
     others = [i for i in range(x.ndim) if i != axis]
     if index.ndim != x.ndim or any(index.shape[i] > x.shape[i] for i in others):
         raise ValueError(f"an index of shape {index.shape} does not fit in {x.shape}")
@@ -192,6 +194,7 @@ def gather(x: Tensor, dim: int, index: Tensor) -> Tensor:
 
 def scatter_index(x: Tensor, dim: int, index: Tensor) -> Index:
     """The places in x that `scatter` writes to."""
+    index = index if index.ndim else reshape(index, 1)
     if index.ndim != x.ndim:
         raise ValueError(f"an index of shape {index.shape} needs as many axes as {x.shape}")
     grid: list[Any] = list(np.indices(index.shape, sparse=True))
@@ -205,7 +208,7 @@ def scatter(x: Tensor, dim: int, index: Tensor, src: Any = None, *, value: Any =
     if (src is None) == (value is None):
         raise TypeError("scatter takes either src or value")
     values = tensor_from(value if src is None else src, x.dtype)
-    values = values[tuple(map(slice, index.shape))] if values.ndim else values
+    values = values[tuple(map(slice, index.shape or (1,)))] if values.ndim else values
     return assign(x, values, index=scatter_index(x, dim, index))
 
 

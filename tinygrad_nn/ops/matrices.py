@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, cofactors, require
+from ..arrays import Array, cofactors, require, solution
 from ..autograd.primitive import compute, primitive
 from ..autograd.tensor import Tensor, tensor_from
 from .elementwise import floated
@@ -57,13 +57,18 @@ def _over_gaps(a: Array, values: Array) -> Array:
     return a / (values[..., None, :] - values[..., None] + _eye(a))
 
 
-@primitive(
-    lambda g, out, a, b: -np.linalg.solve(a.mT, g) @ out.mT,
-    lambda g, out, a, b: np.linalg.solve(a.mT, g),
-    name="solve",
-    floating=True,
-    checking=True,
+def _inverse(a: Array) -> Array:
+    return solution(a, _eye(a))
+
+
+_SOLVE_RULES = (
+    lambda g, out, a, b: -solution(a.mT, g) @ out.mT,
+    lambda g, out, a, b: solution(a.mT, g),
 )
+solved_or_nan = primitive(*_SOLVE_RULES, name="solve")(solution)
+
+
+@primitive(*_SOLVE_RULES, name="solve", floating=True, checking=True)
 def solved(a: Array, b: Array) -> Array:
     return np.linalg.solve(a, b)
 
@@ -84,14 +89,14 @@ def determinant(a: Array) -> Array:
 
 
 def _cofactor_rule(g: Array, out: Array, a: Array) -> Array:
-    inverse = np.linalg.inv(a).mT
+    inverse = _inverse(a).mT
     return np.sum(g * out, axis=(-2, -1), keepdims=True) * inverse - inverse @ g.mT @ out
 
 
 cofactor_matrix = primitive(_cofactor_rule)(cofactors)
 
 
-@primitive(lambda g, out, a: g[..., None, None] * np.linalg.inv(a).mT, floating=True)
+@primitive(lambda g, out, a: g[..., None, None] * _inverse(a).mT, floating=True)
 def log_abs_det(a: Array) -> Array:
     return np.linalg.slogdet(a)[1]
 
@@ -118,7 +123,7 @@ def logdet(A: Tensor) -> Tensor:
 
 
 def _cholesky_rule(g: Array, out: Array, a: Array) -> Array:
-    inverse = np.linalg.inv(out)
+    inverse = _inverse(out)
     return _symmetric(inverse.mT @ _half_triangle(out.mT @ g) @ inverse)
 
 
@@ -229,7 +234,7 @@ def svd(A: Tensor, full_matrices: bool = True) -> SVD:
 
 def _basis_rule(g: Array, out: Array, a: Array) -> Array:
     lower = _half_triangle(g.mT @ out)
-    return np.linalg.solve(out.mT @ a, (g - out @ (lower + lower.mT)).mT).mT
+    return solution(out.mT @ a, (g - out @ (lower + lower.mT)).mT).mT
 
 
 @primitive(_basis_rule, name="qr", floating=True)

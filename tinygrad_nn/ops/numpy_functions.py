@@ -312,6 +312,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     arrays.logistic: elementwise.sigmoid,
     arrays.first_max: primitive()(arrays.first_max),
     arrays.cofactors: matrices.cofactor_matrix,
+    arrays.solution: matrices.solved_or_nan,
     arrays.total: reductions.summed,
     arrays.contract: products.contract,
     arrays.distances: products.distances,
