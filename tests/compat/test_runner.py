@@ -59,6 +59,7 @@ assert torch.__version__ >= "2.2" and (1, 13) < torch.__version__ < "10.0"
 assert repr(torch.Tensor(16).shape) == "torch.Size([16])"
 assert torch.Tensor(np.arange(3)).dtype == torch.float32 and type(torch.ones(1)) is torch.Tensor
 assert torch.utils.data.default_collate([1, 2]).dtype == torch.int64
+assert repr(torch.range(0, 4, 2)) == "tensor([0., 2., 4.])"
 assert F.relu(input=torch.tensor([-1.0])).item() == 0
 
 with pytest.raises(ImportError, match="torch.fx is not available"):

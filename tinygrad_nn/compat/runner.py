@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import dtypes
 from ..arrays.size import Size
 from ..autograd.tensor import Tensor
-from ..ops import printing
+from ..ops import creation, printing
 from .install import accept_pytorch_keywords
 from .missing import explain_missing_names, explanation
 
@@ -89,6 +89,7 @@ def replace_torch() -> None:
     ours = f"+{_PACKAGE}.{package.__version__}"
     vars(package)["__version__"] = _Version(PYTORCH_VERSION + ours)
     vars(vision)["__version__"] = _Version(TORCHVISION_VERSION + ours)
+    vars(package)["range"] = _range
     accept_pytorch_keywords(package.nn.functional, _PACKAGE)
     _use_pytorchs_constructor()
     printing.options.dtype_prefix = "torch."
@@ -128,6 +129,11 @@ def _add_module(name: str, members: dict[str, Any]) -> None:
         vars(module).update({key: x for key, x in members.items() if not key.startswith("__")})
         explain_missing_names(module, name)
         setattr(sys.modules[parent], child, module)
+
+
+def _range(start: float, end: float, step: float = 1, *, dtype: Any = None) -> Tensor:
+    """PyTorch's deprecated form of `arange`, which includes its end and gives floats."""
+    return creation.arange(start, end + step * 1e-6, step, dtype=dtype or dtypes.default.float)
 
 
 def _summary_writer(*args: Any, **kwargs: Any) -> NoReturn:
