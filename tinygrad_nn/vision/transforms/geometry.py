@@ -89,7 +89,7 @@ def pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "constant") -
         raise ValueError(f"padding is 1, 2 or 4 numbers, not {padding}")
     if padding_mode not in ("constant", "edge", "reflect", "symmetric"):
         raise ValueError(f"padding_mode is constant, edge, reflect or symmetric: {padding_mode!r}")
-    left, top, right, bottom = np.resize(padding, 4).tolist()
+    left, top, right, bottom = map(int, np.resize(padding, 4))
     _, height, width = get_dimensions(img)
     rows = _padded_positions(height, top, bottom, padding_mode)[:, None]
     columns = _padded_positions(width, left, right, padding_mode)
@@ -158,7 +158,7 @@ def _resize_weights(old: int, new: int, method: str, antialias: bool) -> Array:
     scale = old / new
     centres = (np.arange(new)[:, None] + 0.5) * scale
     if method.startswith("NEAREST"):
-        places = np.arange(new, dtype=np.float32) + (0.5 if method == "NEAREST_EXACT" else 0)
+        places: Array = np.arange(new, dtype=np.float32) + (0.5 if method == "NEAREST_EXACT" else 0)
         return (places[:, None] * scale).astype(int) == np.arange(old)
     if method not in ("BILINEAR", "BICUBIC"):
         raise ValueError(f"{method} interpolation needs a PIL image, not a Tensor")

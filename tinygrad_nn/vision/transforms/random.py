@@ -239,7 +239,7 @@ class RandomAffine(Transform):
         reach = np.multiply(self.translate or 0, get_dimensions(img)[:0:-1])
         move = [round(_uniform(-pixels, pixels)) for pixels in reach]
         scale = _uniform(*self.scale or (1, 1))
-        ranges = np.reshape(self.shear, (2, 2)) if np.size(self.shear) == 4 else (self.shear, 0)
+        ranges = (self.shear[:2], self.shear[2:]) if np.size(self.shear) == 4 else (self.shear, 0)
         shear = [_uniform(*_interval(0 if x is None else x, "shear")) for x in ranges]
         options = self.interpolation, self.fill, self.center
         return geometry.affine(img, angle, move, scale, shear, *options)
