@@ -179,7 +179,8 @@ def test_the_table_reaches_every_primitive(monkeypatch):
             gradients(tn, case, xs, case.function(tn, *xs), create_graph=True)
 
     run_all()
-    assert sorted(op.name for op in declared - used) == []
+    rules = {op.rule for op in used}  # which an alias shares
+    assert sorted(op.name for op in declared if op.rule not in rules) == []
 
 
 BINARY = [tn.add, tn.sub, tn.mul, lambda a, b: a @ b.T, lambda a, b: a[[1, 1, 0]] * b.sum(0)]

@@ -42,6 +42,11 @@ def zero_(x: Tensor) -> Tensor:
     return copy_(x, 0)
 
 
+def round_(x: Tensor, *, decimals: int = 0) -> Tensor:
+    """Round x to so many decimal places, in place."""
+    return overwrite(x, x.round(decimals=decimals))
+
+
 def fill_diagonal_(x: Tensor, fill_value: Any) -> Tensor:
     """Set the elements whose positions along all the axes are equal."""
     if x.ndim < 2:

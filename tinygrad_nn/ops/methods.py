@@ -320,7 +320,7 @@ class Methods(TensorExtras):
     log_ = in_place(elementwise.log)
     neg_ = in_place(elementwise.neg)
     reciprocal_ = in_place(elementwise.reciprocal)
-    round_ = in_place(elementwise.round)
+    round_ = inplace.round_
     rsqrt_ = in_place(elementwise.rsqrt)
     sigmoid_ = in_place(elementwise.sigmoid)
     sign_ = in_place(elementwise.sign)
