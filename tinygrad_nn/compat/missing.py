@@ -7,7 +7,7 @@ from typing import NoReturn
 
 HALF_PRECISION = "half-precision arithmetic is left out of tinygrad_nn on purpose"
 _LEFT_OUT = {  # a pattern of names -> what is left out, and what to do
-    r"[sS]parse": "sparse tensors are left out of tinygrad_nn on purpose: use dense ones",
+    r"[sS]parse|spmm": "sparse tensors are left out of tinygrad_nn on purpose: use dense ones",
     r"[cC]omplex|\.(cfloat|cdouble|fft|i?stft|polar|real|imag|conj|angle)\b": (
         "complex numbers are left out of tinygrad_nn on purpose: use NumPy for them"
     ),

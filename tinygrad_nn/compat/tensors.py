@@ -51,7 +51,7 @@ class TensorExtras:
     """These are copied onto Tensor, as the members of `Methods` are."""
 
     is_cpu = True
-    is_cuda = is_mps = is_sparse = False
+    is_cuda = is_mps = is_xpu = is_sparse = False
     byte = creation.converter("byte", np.uint8)
     char = creation.converter("char", np.int8)
     short = creation.converter("short", np.int16)
