@@ -6,6 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ..autograd.tensor import Tensor
+from ..ops.naming import alias
 from ..ops.random import rand, randn
 
 _GAINS = {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
@@ -152,6 +153,11 @@ def kaiming_normal_(
 
 
 # The spellings from before PyTorch 0.4.
-constant, uniform, normal, orthogonal = constant_, uniform_, normal_, orthogonal_
-xavier_uniform, xavier_normal = xavier_uniform_, xavier_normal_
-kaiming_uniform, kaiming_normal = kaiming_uniform_, kaiming_normal_
+constant = alias(constant_, "constant")
+uniform = alias(uniform_, "uniform")
+normal = alias(normal_, "normal")
+orthogonal = alias(orthogonal_, "orthogonal")
+xavier_uniform = alias(xavier_uniform_, "xavier_uniform")
+xavier_normal = alias(xavier_normal_, "xavier_normal")
+kaiming_uniform = alias(kaiming_uniform_, "kaiming_uniform")
+kaiming_normal = alias(kaiming_normal_, "kaiming_normal")

@@ -20,9 +20,9 @@ def settings(layer: type[M]) -> type[M]:
 
 
 class Identity(Module):
-    """Returns its input. It takes any settings, so that it can stand in for any layer."""
+    """Returns its input. It ignores positional settings, so that it can stand in for any layer."""
 
-    def __init__(self, *ignored: Any, **also_ignored: Any) -> None:
+    def __init__(self, *ignored: Any) -> None:
         pass
 
     def forward(self, input: Any) -> Any:
