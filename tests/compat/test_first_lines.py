@@ -70,6 +70,10 @@ def test_functions_take_pytorchs_keywords():
         (lambda: tn.ones(1, dtype=tn.bfloat16), "half-precision"),
         (lambda: nn.Linear(1, 1).half(), "half-precision"),
         (lambda: tn.autocast("cpu").__enter__(), "half-precision"),
+        (lambda: nn.Linear(1, 1).share_memory(), "several processes is left out"),
+        (lambda: tn.ones(1).share_memory_(), "several processes is left out"),
+        (lambda: tn.distributed.init_process_group, "several processes is left out"),
+        (lambda: tn.serialization, "builds no objects"),
         (lambda: nn.Linaer, "nn.Linaer is not available"),
         (lambda: tn.optim.Adamw, "optim.Adamw is not available"),
     ],
@@ -110,6 +114,13 @@ def test_print_options_and_parameters(restored):
     tn.set_printoptions(precision=2, sci_mode=False)
     shown = repr(nn.Parameter(tn.tensor([1e-5, 1.0])))
     assert shown == "Parameter containing:\ntensor([0.00, 1.00], requires_grad=True)"
+
+
+def test_next_functions_lead_back_through_the_graph():
+    hidden = tn.ones(2, requires_grad=True).exp()
+    assert (tn.ones(2) * hidden).grad_fn.next_functions == ((None, 0), (hidden.grad_fn, 0))
+    ((leaf, _),) = hidden.grad_fn.next_functions
+    assert leaf.next_functions == ()
 
 
 def test_members_are_found_by_dotted_name():

@@ -68,6 +68,14 @@ with pytest.raises(AttributeError, match="ONNX is left out"):
     torch.onnx.export
 with pytest.raises(AttributeError, match="no ready-made models"):
     models.resnet18
+with pytest.raises(ImportError, match="models.resnet18 is not available: there are no ready-made"):
+    from torchvision.models import resnet18
+with pytest.raises(ImportError, match="sparse tensors are left out"):
+    from torch import sparse_coo_tensor
+with pytest.raises(ImportError, match="datasets.SVHN is not available"):
+    from torchvision.datasets import SVHN
+with pytest.raises(ImportError, match="several processes is left out"):
+    from torch.nn.parallel import DistributedDataParallel
 with pytest.raises(NotImplementedError, match="TensorBoard is left out"):
     SummaryWriter(log_dir="runs")
 """

@@ -6,13 +6,14 @@ from types import ModuleType
 from typing import Any
 
 from .. import autograd, nn
+from ..autograd.graph import Node
 from ..autograd.tensor import Tensor
 from . import amp, cuda
 from .keywords import with_pytorch_keywords
 from .missing import explain_missing_names
 from .modules import DataParallel, ModuleExtras
 from .settings import set_detect_anomaly
-from .tensors import TensorExtras, Variable
+from .tensors import NodeExtras, TensorExtras, Variable
 
 _PUBLIC = """
     accelerator amp autograd backends backends.cuda backends.cudnn backends.mps cuda distributed
@@ -23,7 +24,7 @@ _PUBLIC = """
 
 def install(package: ModuleType) -> None:
     """The last step of importing the package."""
-    for extras, owner in (TensorExtras, Tensor), (ModuleExtras, nn.Module):
+    for extras, owner in (TensorExtras, Tensor), (NodeExtras, Node), (ModuleExtras, nn.Module):
         for name, member in vars(extras).items():
             if not name.startswith("__"):
                 setattr(owner, name, member)

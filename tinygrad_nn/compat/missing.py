@@ -15,6 +15,10 @@ _LEFT_OUT = {  # a pattern of names -> what is left out, and what to do
     r"tensorboard": "TensorBoard is left out of tinygrad_nn on purpose: print or plot the numbers",
     r"[hH]alf|[bB][fF]loat16|float8": f"{HALF_PRECISION}: use float32",
     r"\.jit\.": "there is no TorchScript: call the model itself, and save its state_dict()",
+    r"share_memory|\.(distributed|multiprocessing)\.|DistributedDataParallel": (
+        "training in several processes is left out of tinygrad_nn on purpose: train in one"
+    ),
+    r"\.serialization\b": "load() builds no objects: save and load a model's state_dict()",
     r"\.(hub|models)\b": "there are no ready-made models: define one, and load its state dict",
 }
 

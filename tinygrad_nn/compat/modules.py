@@ -53,6 +53,7 @@ class ModuleExtras:
     cuda = TensorExtras.cuda
     bfloat16 = left_out("Module.bfloat16")
     half = left_out("Module.half")
+    share_memory = left_out("Module.share_memory")
 
     @property
     def _modules(self: Any) -> Mapping[str, Module]:

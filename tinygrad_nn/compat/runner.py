@@ -4,6 +4,7 @@ import importlib
 import re
 import sys
 from collections.abc import Iterator
+from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -26,8 +27,8 @@ _SUBMODULES = {
     "torch.autograd": "function variable grad_mode",
     "torch.distributions": "bernoulli categorical distribution kl normal uniform",
     "torch.nn": "modules parallel parameter",
-    "torch.nn.modules": """activation batchnorm container conv dropout flatten linear loss module
-        normalization pooling rnn sparse transformer upsampling""",
+    "torch.nn.modules": """activation batchnorm container conv dropout flatten instancenorm linear
+        loss module normalization padding pixelshuffle pooling rnn sparse transformer upsampling""",
     "torch.nn.utils": "clip_grad",
     "torch.optim": "adadelta adagrad adam adamw lbfgs rmsprop sgd",
     "torch.utils.data": "dataloader dataset distributed sampler",
@@ -62,12 +63,18 @@ class _Version(str):
 
 
 class _RefuseTheRest:
-    """An import hook. Without it, Python would run our files a second time under PyTorch's name."""
+    """An import hook that explains what we lack.
+
+    Without it, Python would also run our files a second time under PyTorch's name.
+    """
 
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> None:
         if name.partition(".")[0] in ("torch", "torchvision"):
             raise ModuleNotFoundError(explanation(name), name=name)
+        # `from torch.nn import X` drops the module's own error, and then looks for a file X.
+        if name.startswith(f"{_PACKAGE}.") and not PathFinder.find_spec(name, path):
+            raise ImportError(explanation(name), name=name)
 
 
 def replace_torch() -> None:
@@ -127,6 +134,8 @@ def _add_module(name: str, members: dict[str, Any]) -> None:
     if name not in sys.modules:
         module = sys.modules[name] = ModuleType(f"{sys.modules[parent].__name__}.{child}")
         vars(module).update({key: x for key, x in members.items() if not key.startswith("__")})
+        module.__path__ = []  # so that `from module import X` asks the import hook
+        sys.modules.setdefault(module.__name__, module)
         explain_missing_names(module, name)
         setattr(sys.modules[parent], child, module)
 

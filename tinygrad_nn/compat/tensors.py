@@ -1,10 +1,11 @@
-"""The members of Tensor that only PyTorch's scripts ask for, and `Variable`."""
+"""The members of Tensor and its `grad_fn` that only PyTorch's scripts ask for, and `Variable`."""
 
 from typing import Any, NoReturn
 
 import numpy as np
 
 from ..arrays import dtypes
+from ..autograd.graph import Node
 from ..autograd.tensor import Tensor
 from ..ops import creation
 from ..ops.naming import alias
@@ -62,6 +63,7 @@ class TensorExtras:
     type = alias(_type, "type")
     bfloat16 = left_out("Tensor.bfloat16")
     half = left_out("Tensor.half")
+    share_memory_ = left_out("Tensor.share_memory_")
     to_sparse = left_out("Tensor.to_sparse")
 
     def element_size(self: Any) -> int:
@@ -79,3 +81,12 @@ class TensorExtras:
     def ndimension(self: Any) -> int:
         """The number of axes."""
         return int(self.ndim)
+
+
+class NodeExtras:
+    """These are copied onto Node, the class of a `grad_fn`."""
+
+    @property
+    def next_functions(self: Any) -> tuple[tuple[Node | None, int], ...]:
+        """Each parent, with the number of its output. A node has only one."""
+        return tuple((parent, 0) for parent in self.parents)
