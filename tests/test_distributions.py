@@ -17,6 +17,22 @@ def test_categorical_follows_pytorch(torch, given):
     assert_close(ours.sample([5000]).double().mean(0), theirs.probs[:, 1], 0.02)
 
 
+@pytest.mark.parametrize("method", ["log_prob", "entropy"])
+def test_categorical_bounds_tiny_probabilities_as_pytorch_does(torch, method):
+    def results(lib):
+        probs = lib.tensor([0, 1e-12, 0.25, 0.75], requires_grad=True)
+        arguments = [lib.arange(4)] if method == "log_prob" else []
+        found = getattr(lib.distributions.Categorical(probs), method)(*arguments)
+        return found, *lib.autograd.grad(found.sum(), probs)
+
+    for ours, theirs in zip(results(tn), results(torch)):
+        assert_close(ours, theirs, 1e-5)
+
+
+def test_the_mode_of_a_coin_is_its_likelier_side():
+    assert_close(tn.distributions.Bernoulli(tn.tensor([0.2, 0.5, 0.9])).mode, [0, np.nan, 1])
+
+
 def gaussian(kinds, a, b):
     return kinds.MultivariateNormal(a, b @ b.mT + b[0].exp().diag())
 

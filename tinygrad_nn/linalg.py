@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .autograd.tensor import Tensor, tensor_from
 from .ops import numpy_functions, products, reductions
 from .ops.matrices import (
@@ -61,11 +63,14 @@ def cross(x: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
     return products.cross(x, other, dim)
 
 
-def solve_triangular(A: Tensor, B: Tensor, *, upper: bool, left: bool = True) -> Tensor:
-    """`solve`, with one triangle of A."""
-    return solve(
-        A.triu() if upper else A.tril(), B.expand(*[1] * (A.ndim - B.ndim), *B.shape), left=left
-    )
+def solve_triangular(
+    A: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Tensor:
+    """`solve`, with one triangle of A. If `unitriangular`, its diagonal counts as ones."""
+    if unitriangular:
+        A = A.masked_fill(np.eye(A.shape[-1], dtype=bool), 1)
+    B = B.expand(*[1] * (A.ndim - B.ndim), *B.shape)
+    return solve(A.triu() if upper else A.tril(), B, left=left)
 
 
 def lstsq(A: Tensor, B: Tensor, rcond: float | None = None) -> LeastSquares:

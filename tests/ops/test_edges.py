@@ -14,6 +14,18 @@ CALLS = {
     "histogram": lambda lib, x: tuple(lib.histogram(x, 4, density=True)),
     "histogram by edges": lambda lib, x: tuple(x.histogram(x[1, 1:], weight=x + 1)),
     "histc": lambda lib, x: (x.histc(3), x.histc(2, 1, 3), (x * 0).histc(3)),
+    "histc on its edges": lambda lib, x: (lib.arange(101) / 100).histc(100, 0, 1),
+    "cumprod of large numbers after a zero": lambda lib, x: (
+        (x * 1e200).T.roll(-1, 0)[:, ::2].cumprod(0)
+    ),
+    "quantiles beside infinity": lambda lib, x: [
+        x.masked_fill(x > 1, np.inf).quantile(0.4, 1, interpolation=way)
+        for way in ("lower", "higher", "nearest")
+    ],
+    "pseudoinverses": lambda lib, x: (x[:2].pinverse(), lib.linalg.pinv(x, 0.5)),
+    "a unit diagonal": lambda lib, x: lib.linalg.solve_triangular(
+        x[:, :3], x, upper=True, unitriangular=True
+    ),
     "positions": lambda lib, x: (x.nonzero(as_tuple=True), lib.where(x > 1), x.argwhere()),
     "counts": lambda lib, x: (x.count_nonzero(0), lib.linalg.matrix_rank(x)),
     "buckets": lambda lib, x: [lib.bucketize(x, x[1], right=right) for right in (False, True)],

@@ -110,3 +110,18 @@ def test_resuming_gives_the_same_run_in_any_order(tmp_path, prepare, order, name
     train(second, range(5, 10))
     for a, b in zip(first[0].parameters(), second[0].parameters()):
         assert_same(a, b)
+
+
+def test_a_warm_up_of_no_epochs_is_passed_over():
+    optimizer = optim.SGD([leaf([1.0])], lr=1.0)
+    parts = [lr_scheduler.LinearLR(optimizer, 0.1), lr_scheduler.ExponentialLR(optimizer, 0.5)]
+    scheduler = lr_scheduler.SequentialLR(optimizer, parts, [0])
+    assert scheduler.get_last_lr() == [1.0]
+    scheduler.step()
+    assert scheduler.get_last_lr() == [0.5]
+
+
+def test_a_warm_up_leads_to_the_start_of_one_cycle():
+    optimizer = optim.SGD([leaf([1.0])], lr=1.0)
+    parts = [lr_scheduler.ConstantLR(optimizer, 0.5), lr_scheduler.OneCycleLR(optimizer, 5.0, 10)]
+    assert_close(lr_scheduler.SequentialLR(optimizer, parts, [5]).get_last_lr(), [0.1])

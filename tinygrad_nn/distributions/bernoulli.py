@@ -1,5 +1,6 @@
 """The toss of a coin."""
 
+import math
 from typing import Any
 
 from ..autograd.tensor import Tensor, tensor_from
@@ -21,6 +22,11 @@ class Bernoulli(Distribution):
         self.probs = self.mean = given.sigmoid() if probs is None else given
         self.logits = given if probs is None else bounded(given).logit()
         self._require((self.probs >= 0) & (self.probs <= 1), given, "probabilities from 0 to 1")
+
+    @property
+    def mode(self) -> Tensor:
+        """The likelier value, or NaN if neither is."""
+        return self.probs.detach().round().masked_fill(self.probs == 0.5, math.nan)
 
     @property
     def variance(self) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 from ..autograd.tensor import Tensor, tensor_from
 from ..ops.elementwise import floated, where
 from ..ops.random import multinomial
-from .distribution import Distribution
+from .distribution import Distribution, bounded
 
 
 class Categorical(Distribution):
@@ -24,7 +24,7 @@ class Categorical(Distribution):
         super().__init__(given.shape[:-1], (), validate_args)
         if logits is None:
             self.probs = given / given.sum(-1, keepdim=True)
-            self.logits = self.probs.clamp(min=1e-30).log()
+            self.logits = bounded(self.probs).log()
         else:
             self.logits = given.log_softmax(-1)
             self.probs = self.logits.exp()
@@ -45,4 +45,4 @@ class Categorical(Distribution):
         return where(chosen, self.logits, 0).sum(-1)
 
     def entropy(self) -> Tensor:
-        return -(self.probs * where(self.probs > 0, self.logits, 0)).sum(-1)
+        return -(self.probs * where(self.logits > -np.inf, self.logits, 0)).sum(-1)

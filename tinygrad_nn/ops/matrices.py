@@ -15,7 +15,7 @@ from .elementwise import floated
 from .indexing import pad
 from .shapes import cat
 
-__all__ = ["det", "logdet", "matrix_power", "slogdet"]
+__all__ = ["det", "logdet", "matrix_power", "pinverse", "slogdet"]
 
 
 class SignedLog(NamedTuple):
@@ -270,9 +270,14 @@ def _tolerance(A: Tensor, rtol: float | None) -> float:
     return float(np.finfo(floated(A).dtype).eps * max(A.shape[-2:]) if rtol is None else rtol)
 
 
-def pinv(A: Tensor, *, rtol: float | None = None) -> Tensor:
-    """The pseudoinverse. Singular values below `rtol` times the largest count as 0."""
-    return pseudoinverse(A, rtol=_tolerance(A, rtol))
+def pinv(A: Tensor, rcond: float | None = None, *, rtol: float | None = None) -> Tensor:
+    """The pseudoinverse. Singular values below `rtol` (or `rcond`) times the largest count as 0."""
+    return pseudoinverse(A, rtol=_tolerance(A, rcond if rtol is None else rtol))
+
+
+def pinverse(x: Tensor, rcond: float = 1e-15) -> Tensor:
+    """`linalg.pinv`, with a smaller tolerance."""
+    return pinv(x, rcond)
 
 
 def matrix_rank(A: Tensor, *, rtol: float | None = None) -> Tensor:

@@ -197,6 +197,7 @@ class Methods(TensorExtras):
     det = matrices.det
     logdet = matrices.logdet
     matrix_power = matrices.matrix_power
+    pinverse = matrices.pinverse
     slogdet = matrices.slogdet
 
     # Shapes

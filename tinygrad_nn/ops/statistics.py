@@ -41,15 +41,25 @@ class Histogram(NamedTuple):
     bin_edges: Tensor
 
 
+def _cumprod_rule(g: Array, out: Array, x: Array) -> Array:
+    """Sums g[i] + x[i + 1] g[i + 1] + … over spans that double. It never divides, so x may be 0."""
+    factors, span = x[1:], 1
+    while span < x.shape[0]:
+        g = np.concatenate([g[:-span] + factors * g[span:], g[-span:]])
+        factors, span = factors[:-span] * factors[span:], 2 * span
+    return np.concatenate([g[:1], g[1:] * out[:-1]])
+
+
+@primitive(_cumprod_rule, name="cumprod")
+def running_product(x: Array) -> Array:
+    return np.cumprod(x, 0)
+
+
 @_reduction
 def cumprod(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
-    """The running products along `dim`, by doubling their span, so that zeros need no rule."""
-    axis, span = axis_of(dim, x.ndim), 1
-    x = _widened(x, dtype).clone()
-    while x.ndim and span < x.shape[axis]:
-        longer = x[along(axis, slice(span, None))] * x[along(axis, slice(-span))]
-        x, span = cat([x[along(axis, slice(span))], longer], axis), 2 * span
-    return x
+    """The running products along `dim`."""
+    rows = movedim(atleast_1d(_widened(x, dtype)), dim, 0)
+    return movedim(running_product(rows), 0, dim).reshape(x.shape).contiguous()
 
 
 @_reduction
@@ -180,7 +190,9 @@ def quantile(
     if interpolation not in ranks:
         raise ValueError(f"interpolation must be one of {[*ranks]}, not {interpolation!r}")
     weight = (ranks[interpolation] - low).reshape(-1, *[1] * (rows.ndim - 1))
-    found = lerp(rows[low.long()], rows[high.long()], weight)
+    below, above = rows[low.long()], rows[high.long()]
+    blends = interpolation in ("linear", "midpoint")  # a blend with an infinity is NaN
+    found = lerp(below, above, weight) if blends else where(weight == 0, below, above)
     found = where(rows[-1].isnan(), math.nan, found)  # NaN is sorted last
     kept = [1 if dim is None or i == axis_of(dim, x.ndim) else n for i, n in enumerate(x.shape)]
     return found.reshape((*q.shape, *(kept if keepdim else rows.shape[1:])))
@@ -274,4 +286,13 @@ def histc(x: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
     """Counts in equal bins from min to max, or if those are equal over all the elements."""
     if min == max and x.numel():
         min, max = x.min().item(), x.max().item()
-    return histogram(x, bins, range=(min, max) if min != max else (min - 1, max + 1)).hist
+    if min == max:
+        min, max = min - 1, max + 1
+    if bins < 1 or not -math.inf < min < max < math.inf:
+        raise ValueError(f"histc cannot make {bins} bins from {min} to {max}")
+    values = floated(x)._array
+    # Rounding decides the bin of a value on an edge, so this is PyTorch's order of operations.
+    low, high = values.dtype.type(min), values.dtype.type(max)
+    places = (values[(low <= values) & (values <= high)] - low) * bins / (high - low)
+    counts = np.bincount(np.minimum(places.astype(int64), bins - 1), minlength=bins)
+    return wrap(counts.astype(values.dtype))

@@ -36,8 +36,8 @@ class LRScheduler:
 
     def _restart(self) -> None:
         """Go to epoch 0, from the first rates."""
-        for group, lr in zip(self.optimizer.param_groups, self.base_lrs):
-            group["lr"] = lr
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["initial_lr"]
         self.last_epoch = -1
         self.step()
 
@@ -216,7 +216,7 @@ class SequentialLR(LRScheduler):
         self.optimizer, self.last_epoch = optimizer, last_epoch + 1
         self._schedulers, self._milestones = list(schedulers), list(milestones)
         self.base_lrs = schedulers[0].base_lrs
-        schedulers[0]._restart()
+        schedulers[self._milestones.count(0)]._restart()  # a warm-up may have no epochs
 
     def step(self) -> None:
         self.last_epoch += 1
@@ -333,6 +333,8 @@ class OneCycleLR(LRScheduler):
         ]
         lows, highs = _per_group(base_momentum, optimizer), _per_group(max_momentum, optimizer)
         self.momenta = list(zip(highs, lows, highs)) if cycle_momentum else []
+        for group, (start, _, _) in zip(optimizer.param_groups, self.rates):
+            group["initial_lr"] = start
         super().__init__(optimizer)
         self._set_momenta()
 
