@@ -68,7 +68,7 @@ def solve_triangular(
 ) -> Tensor:
     """`solve`, with one triangle of A. If `unitriangular`, its diagonal counts as ones."""
     if unitriangular:
-        A = A.masked_fill(np.eye(A.shape[-1], dtype=bool), 1)
+        A = A.masked_fill(tensor_from(np.eye(A.shape[-1], dtype=bool)), 1)
     B = B.expand(*[1] * (A.ndim - B.ndim), *B.shape)
     return solve(A.triu() if upper else A.tril(), B, left=left)
 

@@ -130,5 +130,5 @@ def test_a_damaged_file_raises_one_kind_of_error(torch, zipped):
 def test_files_and_both_sets_of_keywords_are_taken(tmp_path):
     tn.save(obj={"x": tn.ones(1)}, f=(file := io.BytesIO()))
     assert load(file.getvalue())["x"].tolist() == [1]
-    tn.save(state=[1], path=tmp_path / "a.pt")
-    assert tn.load(path=tmp_path / "a.pt") == tn.load(f=tmp_path / "a.pt") == [1]
+    tn.save(obj=[1], f=tmp_path / "a.pt")
+    assert tn.load(f=tmp_path / "a.pt") == [1]

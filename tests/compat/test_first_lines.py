@@ -93,6 +93,16 @@ def test_wrappers_that_are_off_leave_a_step_as_it_is():
     assert bias.item() == pytest.approx(before - 0.5)
 
 
+def test_keywords_that_pytorch_has_retired_are_accepted():
+    x = tn.autograd.Variable(tn.tensor([3.0]), requires_grad=True, volatile=False)
+    assert tn.autograd.grad(x**2, x, only_inputs=True)[0].item() == 6
+    assert x.grad is None
+
+
+def test_normal_has_a_deviation_of_one_by_default():
+    assert tn.normal(tn.zeros(10_000)).std().item() == pytest.approx(1, abs=0.03)
+
+
 def test_the_initial_seed_repeats_the_stream():
     seed, first = tn.seed(), tn.rand(3)
     assert tn.initial_seed() == seed

@@ -7,12 +7,10 @@ from typing import IO, Any
 from .. import checkpoint
 from ..ops.creation import device
 from . import pickles
-from .keywords import with_former_keywords
 
 File = str | os.PathLike[str] | IO[bytes]
 
 
-@with_former_keywords(state="obj", path="f")
 def save(
     obj: Any,
     f: File,
@@ -34,7 +32,6 @@ def save(
         raise TypeError(f"save takes the state and then a path or file, not a {type(f).__name__}")
 
 
-@with_former_keywords(path="f")
 def load(
     f: File, map_location: Any = None, *, weights_only: bool | None = True, mmap: bool | None = None
 ) -> Any:

@@ -29,6 +29,7 @@ def install(package: ModuleType) -> None:
             if not name.startswith("__"):
                 setattr(owner, name, member)
     vars(autograd).update(Variable=Variable, set_detect_anomaly=set_detect_anomaly)
+    vars(autograd)["grad"] = with_pytorch_keywords(autograd.grad, autograd.__name__)
     vars(nn)["DataParallel"] = DataParallel
     vars(cuda)["amp"] = amp.for_cuda
     accept_pytorch_keywords(package, f"{package.__name__}.ops.")

@@ -3,17 +3,15 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from ..arrays.dtypes import RANK
 from ..autograd.modes import mode
 from ..autograd.tensor import Tensor
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 # PyTorch's names for the first and the second operand.
 _OPERANDS = ("input", "tensor", "tensors"), ("other", "exponent", "mat2", "vec2", "tensor")
-_WITHOUT_EFFECT = "memory_format", "non_blocking", "pin_memory"
+_WITHOUT_EFFECT = "memory_format", "non_blocking", "only_inputs", "pin_memory"
 
 
 def with_pytorch_keywords(function: Callable[..., Any], module: str) -> Callable[..., Any]:
@@ -72,16 +70,3 @@ def _written(out: Tensor, result: Tensor) -> Tensor:
         raise ValueError(f"out= must be empty or of shape {result.shape}, not {out.shape}")
     out.data = result.astype(out.dtype).clone()
     return out
-
-
-def with_former_keywords(**new_names: str) -> Callable[[F], F]:
-    """A decorator for a function whose parameters had other names in an earlier release."""
-
-    def decorate(function: Any) -> Any:
-        @functools.wraps(function)
-        def call(*args: Any, **options: Any) -> Any:
-            return function(*args, **{new_names.get(name, name): x for name, x in options.items()})
-
-        return call
-
-    return decorate

@@ -100,7 +100,7 @@ def replace_torch() -> None:
     accept_pytorch_keywords(package.nn.functional, _PACKAGE)
     _use_pytorchs_constructor()
     printing.options.dtype_prefix = "torch."
-    Size.__repr__ = lambda self: f"torch.Size({list(self)})"  # type: ignore[method-assign]
+    Size.__repr__ = lambda self: f"torch.Size({list(self)})"  # type: ignore[method-assign, call-overload]
 
 
 def _add_modules(package: ModuleType, vision: ModuleType) -> None:

@@ -9,7 +9,6 @@ from ..arrays import dtypes
 from ..autograd import modes
 from ..ops import creation
 from ..ops.random import default_generator, manual_seed
-from .keywords import with_former_keywords
 from .missing import HALF_PRECISION
 
 __all__ = [
@@ -83,7 +82,6 @@ def set_num_interop_threads(count: int) -> None:
     """Does nothing: `set_num_threads` sets all the threads that there are."""
 
 
-@with_former_keywords(function="model")
 def compile(
     model: Callable[..., Any] | None = None,
     *,

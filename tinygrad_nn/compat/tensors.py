@@ -14,8 +14,8 @@ from .dtypes import TENSOR_TYPES
 from .missing import explanation
 
 
-def Variable(data: Tensor, requires_grad: bool = False) -> Tensor:
-    """The same values as a new leaf, as scripts for early releases of PyTorch ask for one."""
+def Variable(data: Tensor, requires_grad: bool = False, volatile: bool = False) -> Tensor:
+    """The same values as a new leaf. As in today's PyTorch, `volatile` has no effect."""
     return data.detach().requires_grad_(requires_grad)
 
 
@@ -45,7 +45,8 @@ def _cuda(x: Any, device: Any = None, non_blocking: bool = False) -> NoReturn:
 
 def _new(x: Tensor, *data: Any) -> Tensor:
     """A tensor of this one's dtype: of a list of values or, for integers or a shape, of zeros."""
-    return TENSOR_TYPES[x.dtype](*data)
+    made: Tensor = TENSOR_TYPES[x.dtype](*data)
+    return made
 
 
 class TensorExtras:

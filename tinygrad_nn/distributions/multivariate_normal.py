@@ -62,7 +62,8 @@ class MultivariateNormal(Distribution):
 
     def log_prob(self, value: Tensor) -> Tensor:
         squares = self._whitened_squares((value - self.loc)[..., None])
-        return (self.event_shape[0] - squares) / 2 - self.entropy()
+        dimensions: int = self.event_shape[0]
+        return (dimensions - squares) / 2 - self.entropy()
 
     def entropy(self) -> Tensor:
         return (self._diagonal.log() + (0.5 + LOG_ROOT_TAU)).sum(-1)

@@ -29,7 +29,7 @@ from .terms import (
 )
 
 BATCH = Symbol(Name("n"), ())
-_ARITHMETIC: dict[Any, Callable[..., Term]] = {
+_ARITHMETIC: dict[object, Callable[..., Term]] = {
     np.add: plus,
     np.subtract: lambda a, b: plus(a, negative(b)),
     np.multiply: times,

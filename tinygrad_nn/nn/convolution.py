@@ -47,14 +47,15 @@ class _Conv(_Filters):
         if padding_mode not in (modes := ["zeros", *PAD_MODES]):
             raise ValueError(f"padding_mode must be one of {modes}, not {padding_mode!r}")
         self._set_window((in_channels, out_channels), kernel_size, stride, dilation, groups)
-        named = isinstance(padding, str)
-        self.padding = padding if named else per_axis(padding, self.axes, "padding", 0)
+        self.padding = (
+            padding if isinstance(padding, str) else per_axis(padding, self.axes, "padding", 0)
+        )
         self.padding_mode = padding_mode
         shape = out_channels, in_channels // groups, *self.kernel_size
         super().__init__(shape, out_channels, bias, device, dtype)
 
     def forward(self, input: Tensor) -> Tensor:
-        padding = self.padding
+        padding: Any = self.padding
         if self.padding_mode != "zeros":
             ends = margins(padding, self.kernel_size, self.stride, self.dilation)
             input = input if isinstance(input, Tensor) else tensor_from(input, self.weight.dtype)

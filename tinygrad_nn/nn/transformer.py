@@ -205,7 +205,7 @@ class Transformer(Module):
         sizes = d_model, nhead, dim_feedforward
         rest = dropout, activation, layer_norm_eps, batch_first, norm_first, bias, device, dtype
 
-        def stack(kind: Callable[..., Module], layer: type[_Layer], count: int) -> Module:
+        def stack(kind: Callable[..., Module], layer: Callable[..., _Layer], count: int) -> Module:
             norm = LayerNorm(d_model, layer_norm_eps, bias=bias, device=device, dtype=dtype)
             return kind(layer(*sizes, *rest), count, norm)
 

@@ -72,8 +72,8 @@ def _quantile(
 
 
 def _take(a: Any, indices: Any, axis: int | None = None) -> Tensor:
-    a = _flat_unless(a, axis)
-    return a[along(axis_of(axis or 0, a.ndim), tensor_from(indices, int))].clone()
+    x: Tensor = _flat_unless(a, axis)
+    return x[along(axis_of(axis or 0, x.ndim), tensor_from(indices, int))].clone()
 
 
 def _roll(a: Tensor, shift: Any, axis: Any = None) -> Tensor:
@@ -189,12 +189,12 @@ def _where(condition: Any, x: Any, y: Any) -> Tensor:
 
 
 # These give positions, counts or truths, so NumPy's own answer drops no gradient.
-DISCRETE = {
+DISCRETE: set[object] = {
     np.argsort, np.argwhere, np.count_nonzero, np.digitize, np.flatnonzero, np.isclose,
     np.linalg.matrix_rank, np.nonzero, np.searchsorted,
 }  # fmt: skip
 
-FUNCTIONS: dict[Any, Callable[..., Any]] = {
+FUNCTIONS: dict[object, Callable[..., Any]] = {
     # The ufuncs that are primitives as they stand.
     **{op.forward: op for op in vars(elementwise).values() if hasattr(op, "forward")},
     **{op.forward: op for op in vars(formulas).values() if hasattr(op, "forward")},

@@ -200,7 +200,7 @@ def check_deviation(std: Any) -> None:
 
 def normal(
     mean: Any,
-    std: Any,
+    std: Any = 1.0,
     size: Any = None,
     *,
     generator: Generator | None = None,

@@ -223,7 +223,7 @@ def _require(trace: Trace, valid: Any, values: Any, **options: Any) -> None:
     trace.checks.append(trace.record(arrays.require, operands, options, (), bool))
 
 
-_STANDARD: dict[Any, Callable[..., Any]] = {
+_STANDARD: dict[object, Callable[..., Any]] = {
     np.where: _where,
     np.astype: lambda trace, x, dtype, copy=True: x.astype(dtype),
     np.round: lambda trace, a: np.rint(a) if a.dtype.kind == "f" else a,
@@ -263,7 +263,9 @@ _STANDARD: dict[Any, Callable[..., Any]] = {
 }
 
 
-_SHAPED_BY_NUMBERS = {np.argwhere, np.bincount, np.flatnonzero, np.nonzero, np.unique, np.where}
+_SHAPED_BY_NUMBERS: set[object] = {
+    np.argwhere, np.bincount, np.flatnonzero, np.nonzero, np.unique, np.where,
+}  # fmt: skip
 
 
 class Other(NamedTuple):

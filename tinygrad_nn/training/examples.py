@@ -24,7 +24,7 @@ def read_examples(data: Any, role: str, dtype: Any) -> Examples:
     """All the (inputs, targets), finite and equally many. Floats not yet Tensors take `dtype`."""
     pair = data
     if isinstance(data, Dataset):
-        whole = DataLoader(data, len(data) or 1)
+        whole: DataLoader[Any] = DataLoader(data, len(data) or 1)
         pair = vars(data)["tensors"] if _is_plain(data) else next(iter(whole), ())
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise TypeError(f"the {role} data must be (inputs, targets) or a Dataset of such pairs")

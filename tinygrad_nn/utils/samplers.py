@@ -81,7 +81,7 @@ class SubsetRandomSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         order = randperm(len(self), generator=self.generator).numpy()
-        return iter(np.asarray(self.indices)[order].tolist())
+        yield from np.asarray(self.indices)[order].tolist()
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -105,7 +105,7 @@ class WeightedRandomSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         drawn = multinomial(self.weights, len(self), self.replacement, generator=self.generator)
-        return iter(drawn.tolist())
+        yield from drawn.tolist()
 
     def __len__(self) -> int:
         return self.num_samples

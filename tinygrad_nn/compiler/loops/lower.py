@@ -37,7 +37,7 @@ from .products import best_plan, packed, split_axes
 from .stages import StageBuilder
 
 FAILED = 0  # the slot of the byte that a failed check sets
-_REDUCTIONS = {arrays.total: "add", np.max: "maximum", np.min: "minimum"}
+_REDUCTIONS: dict[object, str] = {arrays.total: "add", np.max: "maximum", np.min: "minimum"}
 _CHEAP_CHAIN = 2  # operations; so few cost less to repeat for each user than to store and load
 _LONGEST_CHAIN = 60  # operations; a longer one is stored, since expressions are walked recursively
 
@@ -272,7 +272,7 @@ def _windows(images: Access, shape: Shape, window: Window) -> Access:
     return replace(images, strides=tuple(stride * (n > 1) for n, stride in zip(shape, strides)))
 
 
-_HANDLERS: dict[Any, Callable[..., Any]] = {
+_HANDLERS: dict[object, Callable[..., Any]] = {
     constant: lambda lowering, node, number, dtype: Constant(number, dtype),
     np.astype: Lowering.astype,
     np.broadcast_to: Lowering.broadcast,
