@@ -88,6 +88,14 @@ def filled_row_by_row(lib, w):
     return out
 
 
+def part_written_onto_itself(lib, w):
+    y, counts = w * w, lib.ones(2, 2, dtype=w.dtype)
+    y[0] = y[0].detach()
+    counts[0] += 1
+    counts[1] = counts[0]
+    return y * counts
+
+
 def new_data_leaves_old_views(lib, w):
     old, row = w.data, w.data[0]
     w.data = w.data + 1
@@ -160,6 +168,7 @@ def detached_twice(lib, w):
         reshape_of_scattered_values_is_a_copy,
         detached_shares_values,
         filled_row_by_row,
+        part_written_onto_itself,
         other_in_place_methods,
         view_outlives_its_source,
         detached_tensors_stay_connected,

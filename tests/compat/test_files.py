@@ -127,7 +127,7 @@ def test_a_damaged_file_raises_one_kind_of_error(torch, zipped):
     assert refused > 50
 
 
-def test_files_and_both_sets_of_keywords_are_taken(tmp_path):
+def test_file_objects_and_paths_are_taken_by_pytorchs_keywords(tmp_path):
     tn.save(obj={"x": tn.ones(1)}, f=(file := io.BytesIO()))
     assert load(file.getvalue())["x"].tolist() == [1]
     tn.save(obj=[1], f=tmp_path / "a.pt")

@@ -128,7 +128,7 @@ CASES = {
     "take": full(lambda lib, x: x.take(lib.tensor([[0, -1, 0]])), "ab"),
     "masked_select": full(lambda lib, x: x.masked_select(x[0] > 0), "ab"),
     "scatter_add": full(
-        lambda lib, x, v: x.scatter_add(1, lib.tensor([[1, 1], [0, 2]]), v), "33,23"
+        lambda lib, x, v: x.scatter_add(1, lib.tensor([[1, 1], [0, 2]]), v), "33,22"
     ),
     "index_add": full(lambda lib, x, v: x.index_add(1, lib.tensor([1, 0, 1]), v, alpha=2), "a2,a3"),
     "index_fill": full(lambda lib, x: x.index_fill(0, lib.tensor([1]), 5), "3a"),

@@ -163,7 +163,8 @@ def test_integers_give_what_floats_give(prepare, dtype, name, data):
         assert_close(y, function(*(tn.tensor(x, dtype=tn.float32) for x in integers)), 1e-4)
 
 
-def test_the_table_reaches_every_primitive(monkeypatch):
+def test_the_table_reaches_every_primitive(monkeypatch, execution):
+    execution("numpy")  # on the tape, a composite applies its primitives only at its first use
     families = activations, costs, elementwise, formulas, indexing, products, reductions, shapes
     declared = {
         op for family in families for op in vars(family).values() if isinstance(op, Primitive)

@@ -14,7 +14,7 @@ from ..autograd.primitive import Primitive, Rule, check, primitive
 from ..autograd.tensor import Tensor, tensor_from, wrap
 from .elementwise import where
 from .shapes import along, axes_of, axis_of, reshape, sizes
-from .storages import write_part
+from .storages import View, write_part
 from .views import check_writable, is_tracked_write, overwrite, strided_view_of
 
 __all__ = [
@@ -124,6 +124,8 @@ def set_item(x: Tensor, key: Any, value: Any) -> None:
         part[steps[1]] = value
         index, value = steps[0], part
     values = tensor_from(value, x.dtype)
+    if _is_part(values, x, index) and not is_tracked_write(x, values):
+        return  # the end of `x[i] += y`, which has written already
     while values.ndim and values.shape[0] == 1:  # NumPy ignores these; the gradient must too
         values = reshape(values, values.shape[1:])
     mask = index[0] if len(index) == 1 and is_mask(index[0]) else None
@@ -136,6 +138,14 @@ def set_item(x: Tensor, key: Any, value: Any) -> None:
         if values._storage.root is x._storage.root:  # a part of x would keep its array shared
             values = values.clone()
         write_part(x._storage, index, values._value)
+
+
+def _is_part(part: Tensor, x: Tensor, index: Index) -> bool:
+    """Whether `part` is the view `x[index]`."""
+    view = part._storage
+    if type(view) is not View or view.parent is not x._storage or view.op is not select:
+        return False
+    return is_basic(index) and bool(view.options["index"] == index)
 
 
 def _without_copies(result: Tensor, before: Tensor) -> Tensor:
