@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, dtypes
 from ..autograd.executor import Executor, Value
 from ..autograd.graph import Node, ancestry
 from ..autograd.modes import executed_by, grad_mode
@@ -70,7 +70,10 @@ class Macro:
         return results[0] if self.single else results
 
 
-_macro = functools.lru_cache(_MOST_MACROS)(Macro)
+@functools.lru_cache(_MOST_MACROS)
+def _macro(default_dtype: Any, *arguments: Any) -> Macro:
+    """The default dtype is part of the key, since integers turn into it."""
+    return Macro(*arguments)
 
 
 def run_macro(
@@ -83,4 +86,5 @@ def run_macro(
 ) -> Any:
     """`function`, on Tensors of these values and nodes, as one entry."""
     kinds = [(x.shape, x.dtype, tracked and node is not None) for x, node in zip(values, parents)]
-    return _macro(function, (*kinds,), tracked, (*options.items(),)).use(executor, values, parents)
+    macro = _macro(dtypes.default.float, function, (*kinds,), tracked, (*options.items(),))
+    return macro.use(executor, values, parents)
