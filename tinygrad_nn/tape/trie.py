@@ -15,7 +15,7 @@ from .plan import Plan, natural_overwrites
 _NUMPY_PER_OPERAND, _NUMPY_PER_ELEMENT = 3_000, 1
 _COMPILING_PER_PROGRAM, _COMPILING_PER_OPERAND = 60_000_000, 1_400_000
 
-_MOST_ELEMENTS = 1 << 28  # that one sequence touches: the tape holds on to its inputs
+_MOST_HELD = 1 << 26  # elements of one sequence's inputs, which the tape keeps alive
 _MOST_OPERANDS = 60_000  # in the whole trie, which then takes about 20 MB
 _REST = 4 * _MOST_OPERANDS  # operations that it does not learn after it has filled up
 MOST_PLANS = 64
@@ -25,8 +25,8 @@ class Step:
     """A place in the trie: an entry, after the entries that lead to it from the root."""
 
     __slots__ = (
-        "before", "deferred", "elements", "entry", "full", "inputs", "length", "next", "operands",
-        "plans", "reads_end", "single", "slots", "visits",
+        "before", "deferred", "elements", "entry", "full", "held", "inputs", "length", "next",
+        "operands", "plans", "reads_end", "single", "slots", "visits",
     )  # fmt: skip
 
     def __init__(self) -> None:
@@ -35,6 +35,7 @@ class Step:
         self.single = True  # whether the entry's function returns a value, and not a list
         self.next: dict[Any, Step] = {}
         self.length = self.inputs = self.slots = self.operands = self.elements = 0  # up to here
+        self.held = 0  # the elements of the inputs
         self.full = False  # whether a sequence must end here
         self.deferred = False  # whether a plan lies ahead, so that the entry is put off
         self.reads_end = False  # whether no backward pass follows a read here: see Tape.deliver
@@ -48,7 +49,9 @@ class Step:
         step.operands = self.operands + len(arrays) + len(entry.results)
         touched = sum(x.size for x in arrays) + sum(size for _, _, size in entry.results)
         step.elements = self.elements + touched
-        step.full = step.length >= MOST_ENTRIES or step.elements > _MOST_ELEMENTS
+        new = (x.size for x, slot in zip(arrays, entry.arguments) if slot < -self.inputs)
+        step.held = self.held + sum(new)
+        step.full = step.length >= MOST_ENTRIES or step.held > _MOST_HELD
         return step
 
     def path(self) -> list["Step"]:
