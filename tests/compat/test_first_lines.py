@@ -99,6 +99,20 @@ def test_keywords_that_pytorch_has_retired_are_accepted():
     assert x.grad is None
 
 
+@pytest.mark.parametrize("name", ["jacobian", "hessian"])
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_functional_derivatives_match_pytorch(torch, name, create_graph):
+    def found(lib):
+        derivative = getattr(lib.autograd.functional, name)
+        x, y = lib.tensor([1.0, 2.0], requires_grad=True), lib.tensor([3.0])
+        alone = derivative(lambda x: (x**3).sum(), x, create_graph)
+        both = derivative(lambda x, y: (x**3 * y**2).sum(), (x, y), create_graph)
+        parts = both if name == "jacobian" else [*both[0], *both[1]]
+        return alone.requires_grad, [part.tolist() for part in (alone, *parts)]
+
+    assert found(tn) == found(torch)
+
+
 def test_normal_has_a_deviation_of_one_by_default():
     assert tn.normal(tn.zeros(10_000)).std().item() == pytest.approx(1, abs=0.03)
 

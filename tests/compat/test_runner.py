@@ -46,7 +46,8 @@ from torch.nn.modules.module import Module
 from torch.nn.parallel import DataParallel
 from torch.nn.parameter import Parameter
 from torch.nn.utils.rnn import pad_sequence
-from torch.optim.lr_scheduler import StepLR
+from torch.optim.lr_scheduler import StepLR, _LRScheduler
+from torch.autograd.functional import jacobian
 from torch.utils.data.sampler import SubsetRandomSampler
 from torch.utils.tensorboard import SummaryWriter
 from torchvision import datasets, models

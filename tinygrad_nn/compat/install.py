@@ -5,10 +5,10 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from .. import autograd, nn
+from .. import autograd, nn, optim
 from ..autograd.graph import Node
 from ..autograd.tensor import Tensor
-from . import amp, cuda
+from . import amp, cuda, functional
 from .keywords import with_pytorch_keywords
 from .missing import explain_missing_names
 from .modules import DataParallel, ModuleExtras
@@ -16,9 +16,9 @@ from .settings import set_detect_anomaly
 from .tensors import NodeExtras, TensorExtras, Variable
 
 _PUBLIC = """
-    accelerator amp autograd backends backends.cuda backends.cudnn backends.mps cuda distributed
-    distributions func jit linalg mps nn nn.functional nn.init nn.utils nn.utils.rnn optim
-    optim.lr_scheduler utils utils.data xpu
+    accelerator amp autograd autograd.functional backends backends.cuda backends.cudnn backends.mps
+    cuda distributed distributions func jit linalg mps nn nn.functional nn.init nn.utils
+    nn.utils.rnn optim optim.lr_scheduler utils utils.data xpu
 """
 
 
@@ -28,9 +28,12 @@ def install(package: ModuleType) -> None:
         for name, member in vars(extras).items():
             if not name.startswith("__"):
                 setattr(owner, name, member)
-    vars(autograd).update(Variable=Variable, set_detect_anomaly=set_detect_anomaly)
+    vars(autograd).update(
+        Variable=Variable, functional=functional, set_detect_anomaly=set_detect_anomaly
+    )
     vars(autograd)["grad"] = with_pytorch_keywords(autograd.grad, autograd.__name__)
     vars(nn)["DataParallel"] = DataParallel
+    vars(optim.lr_scheduler)["_LRScheduler"] = optim.lr_scheduler.LRScheduler
     vars(cuda)["amp"] = amp.for_cuda
     accept_pytorch_keywords(package, f"{package.__name__}.ops.")
     explain_missing_names(package, package.__name__)
