@@ -22,7 +22,10 @@ def test_a_script_finds_only_the_cpu():
     x, layer = tn.ones(2), nn.Linear(2, 2)
     assert x.to(tn.device("cpu"), non_blocking=True).pin_memory().tolist() == [1, 1]
     assert layer.to(x.device, non_blocking=True) is layer and not x.is_cuda
-    for move in x.cuda, layer.cuda, lambda: x.to("cuda"), lambda: x.to(0):
+    gpu = tn.device("cuda", 1)
+    assert (gpu.type, gpu.index, tn.device("cuda").index) == ("cuda", 1, None)
+    uses = lambda: x.to(gpu), lambda: layer.to(gpu), lambda: tn.ones(1, device=gpu)
+    for move in x.cuda, layer.cuda, lambda: x.to("cuda"), lambda: x.to(0), *uses:
         with pytest.raises((RuntimeError, ValueError), match=r"CPU|cpu"):
             move()
 

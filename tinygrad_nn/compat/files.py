@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from .. import checkpoint
-from ..ops.creation import device
+from ..ops.creation import require_cpu
 from . import pickles
 
 File = str | os.PathLike[str] | IO[bytes]
@@ -41,7 +41,7 @@ def load(
     `weights_only` says, and `map_location` can only be the CPU.
     """
     if isinstance(map_location, str):
-        device(map_location)
+        require_cpu(map_location)
     if isinstance(f, str | os.PathLike):
         name, data = os.fspath(f), Path(f).read_bytes()
     elif hasattr(f, "read"):

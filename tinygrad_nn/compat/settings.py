@@ -44,7 +44,7 @@ def set_default_tensor_type(t: Any) -> None:
 
 def set_default_device(device: Any) -> None:
     """Accepts the CPU, which is the one device."""
-    creation.target_dtype(device=device)
+    creation.require_cpu(device)
 
 
 def get_default_device() -> creation.device:

@@ -23,30 +23,35 @@ __all__ = [
 
 
 class device(str):
-    """Where tensors live. The CPU is the one device."""
+    """A place for tensors. As in PyTorch any may be named, but only the CPU can be used."""
 
-    index: Any = None
-
-    def __new__(cls, type: Any = "cpu", index: int | None = None) -> "device":
-        if type not in ("cpu", "cpu:0") or index:
-            raise ValueError(f"the device {type!r} is not available: the one device is 'cpu'")
-        return super().__new__(cls, "cpu")
+    def __new__(cls, type: str = "cpu", index: int | None = None) -> "device":
+        return super().__new__(cls, type if index is None else f"{type}:{index}")
 
     @property
     def type(self) -> str:
-        return "cpu"
+        return self.partition(":")[0]
+
+    @property
+    def index(self) -> int | None:  # type: ignore[override]
+        return int(self.partition(":")[2]) if ":" in self else None
 
     def __repr__(self) -> str:
-        return "device(type='cpu')"
+        index = "" if self.index is None else f", index={self.index}"
+        return f"device(type={self.type!r}{index})"
 
 
 CPU = device()
 
 
+def require_cpu(place: Any) -> None:
+    if place not in (None, "cpu", "cpu:0"):
+        raise ValueError(f"the device '{place}' is not available: the one device is 'cpu'")
+
+
 def created(value: Value, dtype: Any, device: Any = None, requires_grad: bool = False) -> Tensor:
     """Finish a new tensor with the options that every factory takes."""
-    if device is not None:
-        type(CPU)(device)
+    require_cpu(device)
     return wrap(value).astype(dtype).requires_grad_(requires_grad)
 
 
@@ -278,7 +283,7 @@ def target_dtype(*targets: Any, dtype: Any = None, device: Any = None) -> Any:
     """The dtype, if any, that the arguments of `.to(...)` ask for."""
     for target in (*targets, device):
         if isinstance(target, str) or type(target) is int:  # an integer is the number of a GPU
-            type(CPU)(target)
+            require_cpu(target)
         elif not isinstance(target, bool | None):  # a bool is `non_blocking`
             dtype = target.dtype if isinstance(target, Tensor) else target
     return None if dtype is None else checked(dtype)
