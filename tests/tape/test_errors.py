@@ -89,6 +89,8 @@ def interrupted(function, moment):
         sys.setprofile(None)
     except KeyboardInterrupt:
         return True
+    finally:
+        sys.setprofile(None)  # after another error, too
     return next(moments) > moment  # one that comes inside a finaliser is swallowed
 
 
@@ -142,7 +144,7 @@ def clipped(x):
     ],
 )
 def test_ctrl_c_inside_the_library_restores_the_modes(monkeypatch, call):
-    monkeypatch.setattr(macro, "_macro", macro.Macro)  # as at a first use
+    monkeypatch.setattr(macro, "_macro", macro._macro.__wrapped__)  # as at a first use
     x, executor = tn.rand(2, 2, requires_grad=True), mode.executor
     for moment in itertools.count():
         came = interrupted(lambda: call(x), moment)

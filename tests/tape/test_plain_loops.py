@@ -376,3 +376,17 @@ def test_the_forced_tape_of_these_tests_runs_native_code(native, function):
     x = tn.arange(3.0)
     assert_close(taped(lambda: function(x) * 2)(), function(x) * 2)
     assert native.runs
+
+
+def test_binary_cross_entropy_of_a_sigmoid_keeps_a_step_in_one_program(impatient):
+    layer, x = nn.Linear(3, 1), tn.rand(4, 3)
+    optimizer = optim.SGD(layer.parameters())
+    for _ in range(5):
+        optimizer.zero_grad()
+        F.binary_cross_entropy(layer(x).sigmoid().view(-1), tn.ones(4)).backward()
+        optimizer.step()
+    assert impatient.programs == 1
+    changed = layer(x).sigmoid()
+    changed.data += 1
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        F.binary_cross_entropy(changed, tn.ones(4, 1))

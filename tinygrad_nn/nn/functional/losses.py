@@ -11,7 +11,7 @@ from ...autograd.primitive import check, compute
 from ...autograd.tensor import Tensor, tensor_from
 from ...ops.composite import composite
 from ...ops.costs import difference, negative_log_likelihood, squared_error
-from ...ops.elementwise import bounded_log, floated, pow, softplus, where
+from ...ops.elementwise import bounded_log, floated, pow, sigmoid, softplus, where
 from ...ops.reductions import log_softmax
 from ...ops.shapes import shape_of
 from .dense import checked_labels, one_hot
@@ -116,8 +116,15 @@ def kl_div(
 def _probabilities(x: Tensor, role: str, advice: str = "") -> Tensor:
     x = floated(x)
     message = f"the {role} of binary cross-entropy must be between 0 and 1, not {{}}{advice}"
-    check(_require_probabilities, x, message=message)
+    if not _is_sigmoid(x):
+        check(_require_probabilities, x, message=message)
     return x
+
+
+def _is_sigmoid(x: Tensor) -> bool:
+    """Whether x holds what a sigmoid gave. To check that would only cut the tape in two."""
+    node = (x._origin.base if x._origin else x)._history
+    return node is not None and node.op is sigmoid and node.values[0] is x._storage.root.contents
 
 
 def _require_probabilities(x: Array, *, message: str) -> None:
