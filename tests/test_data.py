@@ -117,3 +117,11 @@ def test_a_whole_batch_is_loaded_where_the_dataset_can():
     loader = DataLoader(both, batch_sampler=[[5, 0, 3], [1, 2]])
     assert [x.tolist() for (x,) in loader] == [[-3, -3, -1], [2, 0]]
     assert next(iter(DataLoader(both, collate_fn=list))) == [(3,)]
+
+
+def test_a_subset_follows_its_list_and_takes_a_tensor_of_positions():
+    pool = [7, 3]
+    subset = data.Subset(data.TensorDataset(tn.arange(10)), pool)
+    pool.append(5)
+    assert next(iter(data.DataLoader(subset, 4)))[0].tolist() == [7, 3, 5]
+    assert subset[tn.tensor([2, 0])][0].tolist() == [5, 7]

@@ -127,6 +127,19 @@ def test_a_damaged_file_raises_one_kind_of_error(torch, zipped):
     assert refused > 50
 
 
+@pytest.mark.parametrize("nesting", [b"\x85" * 10**6, b"2\x86" * 60], ids=["deep", "doubling"])
+def test_a_key_of_nested_tuples_neither_crashes_nor_hangs(tmp_path, nesting):
+    data, folder = b"\x80\x02})" + nesting + b"K\x01s.", tmp_path / "cifar-10-batches-py"
+    with zipfile.ZipFile(tmp_path / "a.pt", "w") as archive:
+        archive.writestr("a/data.pkl", data)
+    folder.mkdir()
+    (folder / "test_batch").write_bytes(data)
+    with pytest.raises(ValueError, match="unsound"):
+        tn.load(tmp_path / "a.pt")
+    with pytest.raises(ValueError, match="unsound"):
+        tn.vision.datasets.CIFAR10(tmp_path, train=False)
+
+
 def test_file_objects_and_paths_are_taken_by_pytorchs_keywords(tmp_path):
     tn.save(obj={"x": tn.ones(1)}, f=(file := io.BytesIO()))
     assert load(file.getvalue())["x"].tolist() == [1]

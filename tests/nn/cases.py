@@ -62,6 +62,7 @@ LAYERS = [
     ("Upsample", (None, 2), {}, IMAGES),
     ("Upsample", ((5, 11),), {}, IMAGES),
     ("Upsample", (None, 1.7, "nearest-exact"), {}, SIGNALS),
+    ("Upsample", (None, (1.05, 1.6), "bilinear"), {}, IMAGES),
     ("Upsample", (None, 1.7, "linear"), {}, SIGNALS),
     ("Upsample", (None, (0.6, 1.4), "bilinear", False, True), {}, IMAGES),
     ("Upsample", ((9, 5), None, "bicubic"), {}, IMAGES),

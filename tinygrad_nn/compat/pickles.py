@@ -7,8 +7,8 @@ tensors. The tensors are made afterwards, once each description has been checked
 import collections
 import io
 import math
+import operator
 import pickle
-import pickletools
 import zipfile
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from ..arrays import Array
 from ..arrays.size import Size
 from ..autograd.tensor import Tensor, wrap
 from ..checkpoint import widened
+from ..datasets.pickles import next_pickle
 from ..nn.module import Parameter
 from .missing import explanation
 
@@ -62,7 +63,7 @@ _ADMITTED: dict[str, Callable[..., Any]] = {
     "torch._utils._rebuild_tensor": _View,
     "torch._utils._rebuild_tensor_v2": _View,
     "torch._utils._rebuild_parameter": _parameter,
-    "torch.Size": Size,
+    "torch.Size": lambda sizes: Size(map(operator.index, sizes)),
     "torch.device": lambda *where: "cpu",
     "collections.OrderedDict": collections.OrderedDict,
     "collections.Counter": collections.Counter,
@@ -107,16 +108,7 @@ def _are_counts(numbers: Any) -> bool:
 
 
 def _unpickle(stream: io.BytesIO, storages: dict[str, _Storage]) -> Any:
-    """The next pickle. It is scanned first, since `pickle` allocates any size that is claimed."""
-    start = stream.tell()
-    for count, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
-        _require(
-            "PUT" not in opcode.name or int(argument or 0) <= count + 1, "its pickle is unsound"
-        )
-        _require(not opcode.name.startswith("EXT"), "its pickle uses an extension")
-    length = stream.tell() - start
-    stream.seek(start)
-    return _Unpickler(stream.read(length), storages).load()
+    return _Unpickler(next_pickle(stream), storages).load()
 
 
 def _array(storage: _Storage, data: bytes) -> Array:

@@ -80,11 +80,13 @@ class Subset(Dataset[Any]):
     """The examples of a dataset at some indices."""
 
     def __init__(self, dataset: Any, indices: Any) -> None:
-        self.dataset, self.indices = dataset, [int(i) for i in indices]
+        self.dataset = dataset  # a list is kept itself, so that a pool of examples can grow
+        self.indices = indices if isinstance(indices, list) else [int(i) for i in indices]
 
     def __getitem__(self, index: Any) -> Any:
-        many = isinstance(index, list)
-        return self.dataset[[self.indices[i] for i in index] if many else self.indices[index]]
+        if isinstance(index, list) or getattr(index, "ndim", 0) > 0:
+            return self.dataset[[int(self.indices[i]) for i in index]]
+        return self.dataset[self.indices[index]]
 
     def __len__(self) -> int:
         return len(self.indices)

@@ -63,6 +63,8 @@ def interpolate(
         return (adaptive_avg_pool1d if len(old) == 1 else adaptive_avg_pool2d)(input, tuple(new))
     by_factor = size is None and not recompute_scale_factor
     steps = [1 / float(g) if by_factor else n / m for n, m, g in zip(old, new, given)]
+    if mode.endswith("linear"):  # as in PyTorch, an axis that keeps its size is left alone
+        steps = [1 if n == m else step for n, m, step in zip(old, new, steps)]
     return _resized(input, tuple(new), tuple(steps), mode, bool(align_corners))
 
 

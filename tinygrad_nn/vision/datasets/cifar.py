@@ -13,6 +13,7 @@ import numpy as np
 from ...arrays import Array
 from ...datasets.download import fetch
 from ...datasets.files import FilePath
+from ...datasets.pickles import next_pickle
 from .base import ImagesInMemory, Transform
 
 _PIXELS = 3 * 32 * 32
@@ -110,6 +111,7 @@ class _BatchUnpickler(pickle.Unpickler):
 
 def _from_pickle(data: bytes, source: Path) -> tuple[Array, Array]:
     try:
+        data = next_pickle(io.BytesIO(data))
         batch = _BatchUnpickler(io.BytesIO(data), encoding="bytes").load()
         labels = np.array(batch[b"labels"], np.int64)
         pixels = np.frombuffer(batch[b"data"].state[-1], np.uint8)
