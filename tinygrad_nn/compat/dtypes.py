@@ -51,10 +51,10 @@ class _LeftOut:
 
     @property
     def dtype(self) -> NoReturn:  # NumPy asks for this when it is given an object as a dtype
-        raise NotImplementedError(explanation(self.name))
+        raise TypeError(explanation(self.name))
 
-    def __repr__(self) -> str:
-        return self.name
+    def __repr__(self) -> str:  # NumPy 2.1 drops that error, and raises its own with this text
+        return f"<{explanation(self.name)}>"
 
 
 dtype, finfo, iinfo = np.dtype, np.finfo, np.iinfo
