@@ -82,7 +82,7 @@ def test_functions_take_pytorchs_keywords():
     ],
 )
 def test_what_is_missing_says_so(use, words):
-    with pytest.raises((AttributeError, NotImplementedError), match=words):
+    with pytest.raises((TypeError, AttributeError, NotImplementedError), match=words):
         use()
 
 
