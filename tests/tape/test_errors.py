@@ -75,12 +75,14 @@ def test_an_error_comes_from_its_own_line_and_training_goes_on(impatient, name):
 def interrupted(function, moment):
     """Raise KeyboardInterrupt at the nth place where Python looks for signals; say if it came.
 
-    Those places are the start of a Python function and the return of a C function.
+    Those places are the start of a Python function and the return of a C function, unless that is
+    the `__enter__` of a lock.
     """
     moments = itertools.count()
 
     def profile(frame, event, argument):
-        if event in ("call", "c_return") and next(moments) == moment:
+        looks = event == "call" or (event == "c_return" and argument.__name__ != "__enter__")
+        if looks and next(moments) == moment:
             raise KeyboardInterrupt
 
     try:
