@@ -11,9 +11,8 @@ from ..arrays import Array, Shape
 from ..arrays.dtypes import DType
 from ..autograd.storage import is_exclusive
 from .loops.ir import Buffer
-from .loops.layout import CACHE_LINE
+from .loops.layout import CACHE_LINE, PAGE
 
-_PAGE = 4096
 _LARGE = 1024  # elements
 # Arrays that are walked together, such as weights and their moments, should not share cache sets.
 _staggered = itertools.count(0, 17 * CACHE_LINE)
@@ -25,8 +24,8 @@ def aligned(shape: Shape, dtype: DType) -> Array:
     count = math.prod(shape)
     if count < _LARGE:
         return np.empty(shape, dtype)
-    room = np.empty(count * dtype.itemsize + _PAGE, np.uint8)
-    start = (next(_staggered) - room.ctypes.data) % _PAGE
+    room = np.empty(count * dtype.itemsize + PAGE, np.uint8)
+    start = (next(_staggered) - room.ctypes.data) % PAGE
     # Behind a memoryview it is the base of its own views, so its reference count includes them.
     array = np.frombuffer(room.data, dtype, count, start)
     array.resize(shape, refcheck=False)

@@ -1,7 +1,7 @@
 """Layers without weights that pool, pad or resize images and signals."""
 
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, ClassVar
 
 from ..autograd.tensor import Tensor
 from ..ops.naming import named_constructor
@@ -13,9 +13,8 @@ from .stateless import settings
 
 
 @settings
-class MaxPool2d(Module):
-    """The largest value in each window of an image."""
-
+class _MaxPool(Module):
+    _pool: ClassVar["staticmethod[..., Tensor]"]
     kernel_size: Pair
     stride: Pair | None = None
     padding: Pair = 0
@@ -25,13 +24,19 @@ class MaxPool2d(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         window = self.kernel_size, self.stride, self.padding, self.dilation
-        return F.max_pool2d(input, *window, self.ceil_mode)
+        return self._pool(input, *window, self.ceil_mode)
 
 
 @settings
-class AvgPool2d(Module):
-    """The mean of each window of an image."""
+class MaxPool2d(_MaxPool):
+    """The largest value in each window of an image."""
 
+    _pool = staticmethod(F.max_pool2d)
+
+
+@settings
+class _AvgPool(Module):
+    _pool: ClassVar["staticmethod[..., Tensor]"]
     kernel_size: Pair
     stride: Pair | None = None
     padding: Pair = 0
@@ -40,7 +45,14 @@ class AvgPool2d(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         window = self.kernel_size, self.stride, self.padding
-        return F.avg_pool2d(input, *window, self.ceil_mode, self.count_include_pad)
+        return self._pool(input, *window, self.ceil_mode, self.count_include_pad)
+
+
+@settings
+class AvgPool2d(_AvgPool):
+    """The mean of each window of an image."""
+
+    _pool = staticmethod(F.avg_pool2d)
 
 
 @settings
@@ -64,34 +76,17 @@ class AdaptiveMaxPool2d(Module):
 
 
 @settings
-class MaxPool1d(Module):
+class MaxPool1d(_MaxPool):
     """The largest value in each window of a signal."""
 
-    kernel_size: Pair
-    stride: Pair | None = None
-    padding: Pair = 0
-    dilation: Pair = 1
-    _: KW_ONLY
-    ceil_mode: bool = False
-
-    def forward(self, input: Tensor) -> Tensor:
-        window = self.kernel_size, self.stride, self.padding, self.dilation
-        return F.max_pool1d(input, *window, self.ceil_mode)
+    _pool = staticmethod(F.max_pool1d)
 
 
 @settings
-class AvgPool1d(Module):
+class AvgPool1d(_AvgPool):
     """The mean of each window of a signal."""
 
-    kernel_size: Pair
-    stride: Pair | None = None
-    padding: Pair = 0
-    ceil_mode: bool = False
-    count_include_pad: bool = True
-
-    def forward(self, input: Tensor) -> Tensor:
-        window = self.kernel_size, self.stride, self.padding
-        return F.avg_pool1d(input, *window, self.ceil_mode, self.count_include_pad)
+    _pool = staticmethod(F.avg_pool1d)
 
 
 @settings

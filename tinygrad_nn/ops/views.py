@@ -43,11 +43,11 @@ def view_of(x: Tensor, op: Primitive, layout: Any = None, **options: Any) -> Ten
     # `apply` works on a copy of a borrowed array, so that part is left to be cut when it is read.
     view._storage = View(storage, op, options, None if storage.borrowed else view._storage.contents)
     tracked = mode.grad_enabled and (not x._origin or x._origin.tracked)
-    view._origin, view._layout = Origin(_base_of(x), tracked), layout
+    view._origin, view._layout = Origin(base_of(x), tracked), layout
     return view
 
 
-def _base_of(x: Tensor) -> Tensor:
+def base_of(x: Tensor) -> Tensor:
     return x._origin.base if x._origin else x
 
 
@@ -82,7 +82,7 @@ def set_data(x: Tensor, new: Any) -> None:
 
 def check_writable(x: Tensor) -> None:
     """Raise if writing into x would change a leaf that requires a gradient, in grad mode."""
-    if mode.grad_enabled and (node := _base_of(x)._history) and node.op is None:
+    if mode.grad_enabled and (node := base_of(x)._history) and node.op is None:
         raise RuntimeError(
             "a leaf that requires a gradient cannot be changed in place in grad mode: "
             "do it inside `with tn.no_grad():`"
@@ -111,7 +111,7 @@ def overwrite(x: Tensor, new: Tensor) -> Tensor:
 
 def is_tracked_write(x: Tensor, new: Tensor) -> bool:
     """Whether writing `new` into x must enter the graph."""
-    return mode.grad_enabled and bool(_base_of(x)._history or new._node)
+    return mode.grad_enabled and bool(base_of(x)._history or new._node)
 
 
 def _written_back(x: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:

@@ -15,7 +15,7 @@ from ...arrays.dtypes import DType
 from ...trace import Traced
 from .ir import Access, Buffer, Expr, Machine, accesses, depth_of
 
-CACHE_LINE = 64  # bytes
+CACHE_LINE, PAGE = 64, 4096  # bytes
 _ALIASING_ROW = 8 * CACHE_LINE  # rows a multiple of this apart crowd into a few cache sets
 _LEAST_LANE_USAGE = 0.55  # a batch that leaves more lanes idle is not worth putting innermost
 # Estimates, in instructions

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from ...arrays import Axes, Shape
 from .ir import Access, Buffer, Machine, Stage, depth_of
-from .layout import lane_usage, varies
+from .layout import PAGE, lane_usage, varies
 
 _NO_AXIS = -1  # stands for a side of the tile where an operand has no axis of its own
 
@@ -52,7 +52,6 @@ _SHORT_AXIS = 32  # steps; fewer touch too few cache lines for their stride to m
 _LONG_SUM = 128  # terms; more, if far apart, touch more lines and pages than stay cached
 _WIDE_STEP = 256  # bytes; a long sum with wider steps outruns the prefetcher
 _ALIASING_STEP = 1024  # bytes; multiples of it crowd into a few cache sets, even in a short sum
-_PAGE = 4096  # bytes
 _PAGE_STEP = 128  # elements; steps this wide reach a new page every few terms
 
 
@@ -149,7 +148,7 @@ class _Planner:
         steps = [abs(x.strides[axis]) for axis in self.reduced if self.shape[axis] >= _LONG_SUM]
         repays = self.shape[vector] >= _LEAST_REUSE and x.span(self.shape) <= x.buffer.size
         nearest = min((abs(x.strides[a]) for a in self.reduced if self.shape[a] > 1), default=0)
-        page_per_term = self.depth >= _LONG_SUM and nearest * x.dtype.itemsize >= _PAGE
+        page_per_term = self.depth >= _LONG_SUM and nearest * x.dtype.itemsize >= PAGE
         return repays and (page_per_term or min(steps, default=0) >= _PAGE_STEP)
 
     def dot_tiles(self, vector: int) -> Iterator[tuple[dict[int, int], float]]:

@@ -14,6 +14,7 @@ from ...ops.costs import difference, negative_log_likelihood, squared_error
 from ...ops.elementwise import bounded_log, floated, pow, sigmoid, softplus, where
 from ...ops.reductions import log_softmax
 from ...ops.shapes import shape_of
+from ...ops.views import base_of
 from .dense import checked_labels, one_hot
 from .reduction import checked_reduction, reduced, takes_size_average, weighted
 
@@ -123,7 +124,7 @@ def _probabilities(x: Tensor, role: str, advice: str = "") -> Tensor:
 
 def _is_sigmoid(x: Tensor) -> bool:
     """Whether x holds what a sigmoid gave. To check that would only cut the tape in two."""
-    node = (x._origin.base if x._origin else x)._history
+    node = base_of(x)._history
     return node is not None and node.op is sigmoid and node.values[0] is x._storage.root.contents
 
 
