@@ -1,7 +1,6 @@
 """The backward pass: the chain rule, from the youngest node to the oldest."""
 
 import functools
-import heapq
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
 
@@ -30,12 +29,9 @@ def backpropagate(
     """
     sums: dict[Node, Array] = {}
     patches: dict[Node, tuple[Array, list[Patch]]] = {}
-    queue: list[tuple[int, Node]] = []
     detects_anomalies = mode.detects_anomalies
 
     def send(node: Node, g: Array, value: Array) -> None:
-        if node not in sums:
-            heapq.heappush(queue, (node.age, node))
         earlier = sums.setdefault(node)
         if type(g) is Patch:
             patches.setdefault(node, (value, []))[1].append(g)
@@ -46,8 +42,8 @@ def backpropagate(
 
     for node, g in seeds:
         send(node, g, g)
-    while queue:  # all that used a node are younger, so its sum is complete when its turn comes
-        node = heapq.heappop(queue)[1]
+    # All that used a node are younger, so its sum is complete when its turn comes.
+    for node in filter(sums.__contains__, reversed(ancestry(sums))):
         if node in patches:
             value, found = patches.pop(node)
             pieces, indices = zip(*found)
@@ -97,14 +93,11 @@ def _gradients(
     outputs, retain = _listed(outputs), create if retain is None else retain
     upstream = [None] * len(outputs) if upstream is None else _listed(upstream)
     seeds = [_seed(out, g, create) for out, g in zip(outputs, upstream, strict=True)]
-    within = None if inputs is None else _descendants(inputs, [node for node, _ in seeds])
-    found = mode.executor.backward(seeds, within, inputs, retain, create)
-    return _by_rules(seeds, within, inputs, retain, create) if found is None else found
+    found = mode.executor.backward(seeds, inputs, retain, create)
+    return _by_rules(seeds, inputs, retain, create) if found is None else found
 
 
-def _by_rules(
-    seeds: Any, within: Any, inputs: set[Node] | None, retain: bool, create: bool
-) -> dict[Node, Tensor]:
+def _by_rules(seeds: Any, inputs: set[Node] | None, retain: bool, create: bool) -> dict[Node, Tensor]:
     """The backward pass, one rule at a time: on arrays or, to `create` a graph, on Tensors."""
     found: dict[Node, Array] = {}
     read = mode.executor.read
@@ -125,6 +118,7 @@ def _by_rules(
         return g
 
     seeds = seeds if create else [(node, read(g)) for node, g in seeds]
+    within = None if inputs is None else descendants(inputs, ancestry(node for node, _ in seeds))
     grad_mode(create)(backpropagate)(seeds, values_of, arrive, within)
     if create:
         return {node: grad_mode(True)(tensor_from(g).clone)() for node, g in found.items()}
@@ -133,6 +127,9 @@ def _by_rules(
 
 def _listed(tensors: Any) -> list[Any]:
     return [tensors] if isinstance(tensors, Tensor) or hasattr(tensors, "shape") else list(tensors)
+
+
+_one = functools.lru_cache(16)(np.ones)
 
 
 def _seed(output: Tensor, g: Any, create: bool) -> tuple[Node, Array]:
@@ -144,7 +141,7 @@ def _seed(output: Tensor, g: Any, create: bool) -> tuple[Node, Array]:
                 f"backward() needs a scalar, but this tensor has shape {output.shape}. Reduce it "
                 "with .sum() or .mean(), or pass a gradient of that shape."
             )
-        one = np.array(1, value.dtype, ndmin=len(value.shape))
+        one = _one(value.shape, value.dtype)
         return node, wrap(one) if create else one
     g = tensor_from(g, output.dtype)
     if g.shape != output.shape:
@@ -161,10 +158,10 @@ def _hooked(hook: Callable[[Tensor], Any], g: Array, create: bool) -> Array:
     return result if create else result._array
 
 
-def _descendants(inputs: set[Node], roots: Sequence[Node]) -> dict[Node, None]:
-    """The nodes on the way from the inputs to the roots, oldest first."""
+def descendants(inputs: Container[Node], graph: Sequence[Node]) -> dict[Node, None]:
+    """The inputs, and the nodes of a graph that were computed from them. Both are oldest first."""
     found: dict[Any, None] = {}
-    for node in ancestry(roots):
+    for node in graph:
         unknown = node.op and not node.parents  # a compiled result may depend on anything
         if unknown or node in inputs or any(map(found.__contains__, node.parents)):
             found[node] = None

@@ -54,7 +54,7 @@ class Executor:
         """A pure function that is composed of operations on Tensors."""
         return function(*tensors, **options)
 
-    def backward(self, seeds: Any, within: Any, inputs: Any, retain: bool, create: bool) -> Any:
+    def backward(self, seeds: Any, inputs: Any, retain: bool, create: bool) -> Any:
         """A whole backward pass, as a dict of gradients; or None, to leave it to NumPy."""
 
     def stepped(self, run_number: int) -> None:

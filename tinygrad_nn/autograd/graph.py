@@ -11,7 +11,8 @@ from .executor import Value
 
 SMALL = 64  # values of up to this many numbers outlive the backward pass, to be shown
 _SMALL_MASK = SMALL**2  # such as a batch's labels, by which `explain` simplifies cross-entropy
-_clock = itertools.count(0, -1)
+_clock = itertools.count(-1, -1)
+_AGE = operator.attrgetter("age")
 
 
 class Patch(NamedTuple):
@@ -40,7 +41,7 @@ class Node:
         self.parents = parents  # one for each argument; None where no gradient is needed
         self.values = values
         self.options = options
-        self.age = next(_clock)  # the youngest node sorts first
+        self.age: float = next(_clock)  # less for a younger node
         self.owner: Callable[[], Any] | None = None  # the tensor whose .grad is to be filled
         self.hooks: tuple[Callable[[Any], Any], ...] = ()
         self.freed = ""  # why a backward pass can no longer go through this node
@@ -63,8 +64,11 @@ class Node:
         return f"<{self.op.name if self.op else 'leaf'}>"
 
 
-def ancestry(roots: Iterable[Node]) -> list[Node]:
-    """The roots and every node that they were computed from, oldest first."""
+def ancestry(roots: Iterable[Node], inline: bool = True) -> list[Node]:
+    """The roots and every node that they were computed from, oldest first.
+
+    An executor may let one node stand for several. To `inline` is to bring those back.
+    """
     found = set(roots)
     stack = list(found)
     while stack:
@@ -72,4 +76,10 @@ def ancestry(roots: Iterable[Node]) -> list[Node]:
             if parent is not None and parent not in found:
                 found.add(parent)
                 stack.append(parent)
-    return sorted(found, key=operator.attrgetter("age"), reverse=True)
+    nodes = sorted(found, key=_AGE, reverse=True)
+    if inline and (macros := [node for node in nodes if hasattr(node.op, "inline")]):
+        uses: dict[int, Any] = {}
+        for node in macros:
+            node.op.inline(node, uses)
+        return ancestry(nodes, inline=False)
+    return nodes

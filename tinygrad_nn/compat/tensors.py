@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..arrays import dtypes
-from ..autograd.graph import Node
+from ..autograd.graph import Node, ancestry
 from ..autograd.tensor import Tensor
 from ..ops import creation
 from ..ops.naming import alias
@@ -90,4 +90,6 @@ class NodeExtras:
     @property
     def next_functions(self: Any) -> tuple[tuple[Node | None, int], ...]:
         """Each parent, with the number of its output. A node has only one."""
+        if hasattr(self.op, "inline"):
+            ancestry([self])
         return tuple((parent, 0) for parent in self.parents)

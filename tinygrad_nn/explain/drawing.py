@@ -1,7 +1,6 @@
 """`draw`: the computation graph as a picture."""
 
 import functools
-import heapq
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..autograd.backward import backpropagate
-from ..autograd.graph import Node
+from ..autograd.graph import Node, ancestry
 from ..autograd.modes import mode, no_grad
 from ..autograd.tensor import Tensor
 from ..nn.module import Module
@@ -108,15 +107,11 @@ def _listing(graph: Sequence[Quantity], gradients: dict[Node, Array], style: Tex
 
 def _latest(root: Node) -> tuple[list[Node], bool]:
     """The youngest nodes behind the root, oldest first, and whether that is all of them."""
-    queue, seen, nodes, size = [(root.age, root)], {root}, [], 0
-    while queue and size < MOST_DRAWN:
-        nodes.append(heapq.heappop(queue)[1])
+    made, nodes, size = [node for node in ancestry([root]) if node.op or node is root], [], 0
+    while made and size < MOST_DRAWN:
+        nodes.append(made.pop())
         size += len(nodes[-1].parents)
-        for parent in filter(None, nodes[-1].parents):
-            if parent not in seen and parent.op:
-                seen.add(parent)
-                heapq.heappush(queue, (parent.age, parent))
-    return nodes[::-1], not queue
+    return nodes[::-1], not made
 
 
 def _gradients(graph: Sequence[Quantity]) -> dict[Node, Array]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from ..autograd.tensor import Tensor
+from .chains import call_in_turn
 from .module import Module, Parameter
 
 
@@ -114,10 +115,7 @@ class Sequential(ModuleList):
         return super().__getitem__(index)
 
     def forward(self, input: Any) -> Any:
-        for module in [*vars(self).values()]:
-            if isinstance(module, Module):
-                input = module(input)
-        return input
+        return call_in_turn([*vars(self).values()], input)
 
 
 class _Parameters(Module):

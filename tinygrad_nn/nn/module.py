@@ -12,6 +12,7 @@ from ..ops.gradients import Handle
 from ..ops.storages import Snapshot
 
 T = TypeVar("T")
+_SETTINGS = {type(None), bool, int, float, str}
 
 
 class Parameter(Tensor):
@@ -47,7 +48,7 @@ class IncompatibleKeys(NamedTuple):
 def held(name: str, value: Any, inside: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
     """The modules and tensors in an attribute, looking into lists, tuples and dicts."""
     value = value.function if hasattr(type(value), "compiles") else value  # see through tn.compile
-    if isinstance(value, Module | Tensor):
+    if isinstance(value, _MEMBERS):
         yield name, value
     elif isinstance(value, list | tuple | dict) and id(value) not in inside:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -125,9 +126,14 @@ class Module:
             raise TypeError(f"{name} would not be trained: wrap it in nn.Parameter")
         setattr(self, name, param)
 
-    def _members(self) -> Iterator[tuple[str, Any]]:
+    def _members(self) -> list[tuple[str, Any]]:
+        members = []
         for name, value in vars(self).items():
-            yield from held(name, value)
+            if isinstance(value, _MEMBERS):
+                members.append((name, value))
+            elif type(value) not in _SETTINGS:
+                members += held(name, value)
+        return members
 
     def _tree(
         self, prefix: str = "", above: tuple[int, ...] = ()
@@ -205,7 +211,23 @@ class Module:
 
     def parameters(self, recurse: bool = True) -> Iterator[Tensor]:
         """Everything to train, each once however often it is shared."""
-        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+        if type(self).named_parameters is not Module.named_parameters or not recurse:
+            return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+        return iter(self._gathered({}, set()).values())
+
+    def _gathered(self, found: dict[int, Tensor], seen: set[int]) -> dict[int, Tensor]:
+        """Add the parameters, by id. A step that clips gradients asks, so it spares the names."""
+        seen.add(id(self))
+        children = []
+        for _, x in self._members():
+            if isinstance(x, Parameter):
+                found[id(x)] = x
+            elif isinstance(x, Module):
+                children.append(x)
+        for child in children:
+            if id(child) not in seen:
+                child._gathered(found, seen)
+        return found
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """The tensors that are kept but not trained, such as running statistics."""
@@ -332,3 +354,6 @@ class Module:
             return f"{type(self).__name__}({self.extra_repr()})"
         body = "\n".join(filter(None, [self.extra_repr(), *lines])).replace("\n", "\n  ")
         return f"{type(self).__name__}(\n  {body}\n)"
+
+
+_MEMBERS = Module, Tensor

@@ -25,7 +25,7 @@ __all__ = [
 
 def sizes(given: Sequence[Any]) -> Shape:
     """The integers of either `f(2, 3)` or `f((2, 3))`."""
-    nested = len(given) == 1 and isinstance(given[0], tuple | list)
+    nested = len(given) == 1 and isinstance(given[0], (tuple, list))
     return tuple(map(operator.index, given[0] if nested else given))
 
 
@@ -164,15 +164,20 @@ def unsqueeze(x: Tensor, dim: int) -> Tensor:
 
 def permute(x: Tensor, *order: Any, dims: Any = ()) -> Tensor:
     """Put the axes in another order."""
-    return strided_view_of(
-        tensor_from(x), transposed, axes=tuple(axis_of(d, x.ndim) for d in sizes(order or [dims]))
-    )
+    axes = map(axis_of, sizes(order or [dims]), itertools.repeat(x.ndim))
+    return strided_view_of(tensor_from(x), transposed, axes=tuple(axes))
 
 
 def transpose(x: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two axes."""
-    a, b = axis_of(dim0, x.ndim), axis_of(dim1, x.ndim)
-    return permute(x, [{a: b, b: a}.get(i, i) for i in range(x.ndim)])
+    axes = _swapped(x.ndim, operator.index(dim0), operator.index(dim1))
+    return strided_view_of(tensor_from(x), transposed, axes=axes)
+
+
+@functools.lru_cache(256)
+def _swapped(ndim: int, dim0: int, dim1: int) -> Axes:
+    a, b = axis_of(dim0, ndim), axis_of(dim1, ndim)
+    return tuple({a: b, b: a}.get(i, i) for i in range(ndim))
 
 
 def t(x: Tensor) -> Tensor:
@@ -269,10 +274,10 @@ def split(
     axis = axis_of(dim, x.ndim)
     length = x.shape[axis]
     if isinstance(split_size, Sequence):
-        edges = [0, *itertools.accumulate(split_size)]
+        edges, valid = [0, *itertools.accumulate(split_size)], min(split_size, default=0) >= 0
     else:
-        edges = [*range(0, max(length, 1), max(split_size, 1)), length]
-    if edges[-1] != length or np.min(split_size) < (0 if isinstance(split_size, Sequence) else 1):
+        edges, valid = [*range(0, max(length, 1), max(split_size, 1)), length], split_size > 0
+    if edges[-1] != length or not valid:
         raise ValueError(f"cannot split an axis of {length} into pieces of {split_size}")
     return tuple(x[along(axis, slice(*pair))] for pair in itertools.pairwise(edges))
 

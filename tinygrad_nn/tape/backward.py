@@ -2,11 +2,11 @@
 
 import itertools
 import operator
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from ..arrays import Array
-from ..autograd.backward import backpropagate, unshared
+from ..autograd.backward import backpropagate, descendants, unshared
 from ..autograd.executor import Executor
 from ..autograd.graph import Node, ancestry
 from ..autograd.tensor import Tensor, tensor_from, wrap
@@ -17,45 +17,51 @@ from .macro import run_macro
 def run_backward(
     executor: Executor,
     seeds: Sequence[tuple[Node, Any]],
-    within: Iterable[Node] | None,
     inputs: Container[Node] | None,
     retain: bool,
     create: bool,
 ) -> dict[Node, Tensor] | None:
     """The gradients; or None if the pass must run rule by rule, as when it calls a user's code."""
-    nodes = ancestry([node for node, _ in seeds]) if within is None else list(within)
+    starts, values = map(list, zip(*seeds))
+    nodes = within = ancestry(starts, inline=False)
+    if inputs is not None:  # the parents that get no gradient come first
+        within = list(descendants(inputs, nodes))
+        border = dict.fromkeys(x for node in within for x in node.parents).keys() - {None, *within}
+        nodes = [node for node in nodes if node in border] + within
     number: dict[Any, int] = dict(zip(nodes, itertools.count()))
-    roots = (*[number.get(node) for node, _ in seeds],)
-    if len(nodes) > MOST_ENTRIES or None in roots:
+    roots = (*map(number.get, starts),)
+    if len(nodes) > MOST_ENTRIES or not {*starts} <= {*within}:
         return None
-    graph: list[Any] = []
-    values, used = [g for _, g in seeds], []
-    for node in nodes:
+    graph: list[Any] = [None] * (len(nodes) - len(within))
+    used, wanted, shared = [], [], None
+    for node in within:
         if node.hooks:
             return None
-        parents = (*map(number.get, node.parents),) if node.parents else ()
-        if parents.count(None) == len(parents):  # the pass ends here
-            graph.append(None)
+        if node.owner if inputs is None else node in inputs:
+            wanted.append(node)
+        if not node.parents or (inputs is not None and border.issuperset(filter(None, node.parents))):
+            graph.append(None)  # the pass ends here
             continue
         if node.freed or not node.op.pure:
             return None
-        values += node.values
-        options = (*node.options.items(),)
+        count = 0 if node.values is shared else len(node.values)  # a macro's results share theirs
+        values += node.values[:count]
+        shared, options = node.values, (*node.options.items(),)
         if options and has_index(node.options):
+            before = len(values)
             try:
                 options = template_of(options, values)
             except ShapedByNumbers:
                 return None
-        graph.append((node.op, parents, options))
+            if create and len(values) > before:  # a macro cannot take the arrays of an index
+                return None
+        graph.append((node.op, (*map(number.get, node.parents),), count, options))
         used.append(node)
-    wanted = [node for node in nodes if (node.owner if inputs is None else node in inputs)]
     key = {"graph": (*graph,), "roots": roots, "wanted": (*map(number.get, wanted),)}
     if create:
-        sources = [g._node for _, g in seeds] + [x for node in used for x in (node, *node.parents)]
-        if len(sources) < len(values):  # an index holds arrays, which a macro cannot take
-            return None
         values[: len(seeds)] = [g._value for _, g in seeds]
-        gradients = run_macro(executor, _tracked_gradients, values, sources, True, key)
+        parents = nodes + [g._node for _, g in seeds]
+        gradients = run_macro(executor, _tracked_gradients, values, parents, key)
     else:
         gradients = map(wrap, executor.run(_gradients, values, key, True))
     for node in () if retain else used:
@@ -63,21 +69,43 @@ def run_backward(
     return dict(zip(wanted, gradients))
 
 
-def _gradients(*arrays: Array, graph: Any, roots: Sequence[int], wanted: Sequence[int]) -> Any:
-    """Build the graph again, around any kind of array, and send the seeds back through it."""
-    seeds, rest = arrays[: len(roots)], iter(arrays[len(roots) :])
-    nodes: list[Any] = []
-    for op, parents, options in (part or (None, (), ()) for part in graph):
-        values = list(itertools.islice(rest, len(parents) + 1)) if op else ()
-        sources = [None if i is None else nodes[i] for i in parents]
-        nodes.append(Node(op, sources, values, dict(filled(options, rest))))
-    for i in wanted:
-        nodes[i].owner = True  # any owner makes its gradient arrive
+def _passed_back(
+    arrays: Sequence[Array],
+    nodes: Sequence[Node],
+    seeds: Sequence[Any],
+    values_of: Callable[[Node], Any],
+    graph: Any,
+    roots: Sequence[int],
+    wanted: Sequence[int],
+) -> list[Any]:
+    """Build the graph again from blank nodes, around any kind of array, and send seeds through."""
+    rest = iter(arrays[len(roots) :])
+    for node, (op, parents, count, template) in itertools.compress(zip(nodes, graph), graph):
+        if count:
+            values, options = list(itertools.islice(rest, count)), dict(filled(template, rest))
+        node.op, node.values, node.options = op, values, options
+        node.parents = [None if i is None else nodes[i] for i in parents]
+    starts, ends = [nodes[i] for i in roots], [nodes[i] for i in wanted]
     found: dict[Node, Array] = {}
-    starts = [(nodes[i], g) for i, g in zip(roots, seeds)]
-    backpropagate(starts, operator.attrgetter("values"), found.setdefault)
-    return unshared([found[nodes[i]] for i in wanted], seeds)
+
+    def arrive(node: Node, g: Array) -> Array:
+        return found.setdefault(node, g) if node in inputs else g
+
+    within = descendants(inputs := set(ends), ancestry(starts))
+    backpropagate(list(zip(starts, seeds)), values_of, arrive, within)
+    return [found[node] for node in ends]
 
 
-def _tracked_gradients(*tensors: Tensor, **key: Any) -> list[Tensor]:
-    return [tensor_from(g).clone() for g in _gradients(*tensors, **key)]
+def _gradients(*arrays: Array, **key: Any) -> list[Array]:
+    nodes, seeds = [Node() for _ in key["graph"]], arrays[: len(key["roots"])]
+    return unshared(_passed_back(arrays, nodes, seeds, operator.attrgetter("values"), **key), seeds)
+
+
+def _tracked_gradients(arrays: Sequence[Array], nodes: Sequence[Any], **key: Any) -> list[Tensor]:
+    """The gradients as Tensors, whose graphs lead to `nodes`: the graph's, and then the seeds'."""
+
+    def tensors_of(node: Node) -> list[Tensor]:
+        return list(map(wrap, node.values, (node, *node.parents)))
+
+    seeds = list(map(wrap, arrays, nodes[len(key["graph"]) :]))
+    return [tensor_from(g).clone() for g in _passed_back(arrays, nodes, seeds, tensors_of, **key)]

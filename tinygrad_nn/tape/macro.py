@@ -1,10 +1,11 @@
-"""A macro: a function made of many operations, as one entry on the tape.
+"""A macro: a function made of many operations, as one entry on the tape and one node a result.
 
-It is recorded once for each set of shapes. A use then only makes the nodes that the operations
-would have made, so the graph is the same as without it.
+It is recorded once for each set of shapes. Whoever walks the graph finds the nodes that the
+operations would have made, since `ancestry` inlines a macro's nodes on its way.
 """
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,59 +15,93 @@ from ..arrays import Array, dtypes
 from ..autograd.executor import Executor, Value
 from ..autograd.graph import Node, ancestry
 from ..autograd.modes import executed_by, grad_mode
-from ..autograd.tensor import Tensor, wrap
+from ..autograd.tensor import wrap
 from .entries import evaluate
 from .recording import Recording
 
 _MOST_MACROS = 4096
+_KIND = operator.attrgetter("shape", "dtype")
+
+
+class Subgraph:
+    """The op of a node that stands for the nodes from one of a macro's results back to `parents`.
+
+    Such a node's values are the macro's arguments and results. The nodes of one use of the macro
+    have the same `options`, which are empty.
+    """
+
+    pure = True
+
+    def __init__(self, result: Node, place: Callable[[Array], int], constants: list[Array]) -> None:
+        graph = ancestry([result])
+        self.name, self.constants = result.op.name, constants
+        self.parents = [node.age for node in graph if not node.parents]  # an age names a node
+        self.nodes = [
+            (x.age, x.op, [p and p.age for p in x.parents], [*map(place, x.values)], x.options)
+            for x in graph
+            if x.parents
+        ]
+
+    def inline(self, node: Node, uses: dict[int, Any]) -> None:
+        """Turn the node into those that it stands for. One use's results share some, in `uses`."""
+        made = uses.setdefault(id(node.options), {})
+        made |= zip(self.parents, node.parents)
+        pool = [*node.values, *self.constants]
+        for older, (name, op, sources, places, options) in enumerate(self.nodes, 1 - len(self.nodes)):
+            if name not in made:
+                x = made[name] = Node() if older else node
+                parents, values = [*map(made.get, sources)], [pool[i] for i in places]
+                x.op, x.parents, x.values, x.options = op, parents, values, options
+                x.age, x.freed = node.age - older / len(self.nodes), node.freed
 
 
 class Macro:
-    """`function(*tensors, **options)`, which must be pure, and gives a Tensor or a list of them."""
+    """`function(arrays, nodes, **options)`, which is pure, and gives a Tensor or a list of them."""
 
-    def __init__(self, function: Callable[..., Any], kinds: Any, tracked: bool, options: Any):
-        given = [wrap(np.ones(shape, dtype), Node() if on else None) for shape, dtype, on in kinds]
+    def __init__(self, function: Callable[..., Any], kinds: Any, tracked: Any, options: Any):
+        arrays, nodes = [np.ones(*kind) for kind in kinds], [Node() if x else None for x in tracked]
         recording = Recording()
-        for x in given:
-            recording.slot_of(x._value)
+        for x in arrays:
+            recording.slot_of(x)
         with np.errstate(all="ignore"):
-            result = executed_by(recording)(grad_mode(tracked)(function))(*given, **dict(options))
-        results = result if type(result) is list else [result]
-        nodes = [node for node in ancestry(x._node for x in results if x._node) if node.op]
-        kept = [*(x for node in nodes for x in node.values), *(x._value for x in results)]
+            recorded = executed_by(recording)(grad_mode(any(tracked))(function))
+            result = recorded(arrays, nodes, **dict(options))
         assert not recording.obstacle, recording.obstacle
-        slots = dict.fromkeys(map(recording.slot_of, kept))
-        self.entries, self.constants = recording.entries, recording.inputs[len(given) :]
+        results = result if type(result) is list else [result]
+        for node in filter(None, nodes):  # the function may have put a graph behind them
+            node.parents = ()
+        ends = {x._node for x in results if x._node and x._node.parents}
+        inside = [x for node in ancestry(ends) if node.parents for x in node.values]
+        slots = dict.fromkeys(map(recording.slot_of, [*inside, *(x._value for x in results)]))
+        self.entries, self.constants = recording.entries, recording.inputs[len(arrays) :]
         self.wanted, self.single = [slot for slot in slots if slot >= 0], result is not results
-        # A use finds values among its inputs and then its results, and nodes likewise.
-        places = {slot: len(recording.inputs) + i for i, slot in enumerate(self.wanted)}
-        numbers: dict[Any, int] = {x._node: i for i, x in enumerate(given)}
-        numbers |= {node: len(given) + 1 + i for i, node in enumerate(nodes)} | {None: len(given)}
+        # A use finds values among its arguments, its results and the constants, in that order.
+        order = [*range(-1, -1 - len(recording.inputs), -1)]
+        order[len(arrays) : len(arrays)] = self.wanted
+        places = {slot: i for i, slot in enumerate(order)}
 
         def place(x: Array) -> int:
-            return places.get(slot := recording.slot_of(x), -1 - slot)
+            return places[recording.slot_of(x)]
 
-        self.nodes = [
-            (
-                node.op,
-                [numbers[x] for x in node.parents],
-                list(map(place, node.values)),
-                node.options,
-            )
-            for node in nodes
-        ]
-        self.results = [(place(x._value), numbers[x._node]) for x in results]
+        nodes += [None, *sorted(ends, key=operator.attrgetter("age"), reverse=True)]
+        numbers = {node and node.age: i for i, node in enumerate(nodes)}
+        self.subgraphs = []
+        for node in filter(None, nodes[len(tracked) :]):
+            op, node.parents = Subgraph(node, place, self.constants), ()
+            self.subgraphs.append((op, [numbers[age] for age in op.parents]))
+        self.results = [(place(x._value), numbers[x._node and x._node.age]) for x in results]
 
     def __call__(self, *arrays: Array) -> list[Array]:
         return evaluate(self.entries, [*arrays, *self.constants], self.wanted)
 
-    def use(self, executor: Executor, values: Sequence[Value], parents: Sequence[Any]) -> Any:
+    def use(self, executor: Executor, values: list[Value], parents: Sequence[Any]) -> Any:
         """The function's result, for arguments with these values and nodes."""
-        pool = [*values, *self.constants, *executor.run(self, values, {}, True, bool(self.nodes))]
-        nodes = [*parents, None]
-        for op, sources, places, options in self.nodes:
-            nodes.append(Node(op, [nodes[i] for i in sources], [pool[i] for i in places], options))
-        results: list[Tensor] = [wrap(pool[place], nodes[node]) for place, node in self.results]
+        values = values + executor.run(self, values, {}, True, bool(self.subgraphs))
+        pool, nodes = values + self.constants, [*parents, None]
+        options: dict[str, Any] = {}
+        for op, sources in self.subgraphs:
+            nodes.append(Node(op, [*map(nodes.__getitem__, sources)], values, options))
+        results = [wrap(pool[place], nodes[node]) for place, node in self.results]
         return results[0] if self.single else results
 
 
@@ -79,12 +114,11 @@ def _macro(default_dtype: Any, *arguments: Any) -> Macro:
 def run_macro(
     executor: Executor,
     function: Callable[..., Any],
-    values: Sequence[Value],
+    values: list[Value],
     parents: Sequence[Node | None],
-    tracked: bool,
     options: dict[str, Any],
 ) -> Any:
-    """`function`, on Tensors of these values and nodes, as one entry."""
-    kinds = [(x.shape, x.dtype, tracked and node is not None) for x, node in zip(values, parents)]
-    macro = _macro(dtypes.default.float, function, (*kinds,), tracked, (*options.items(),))
+    """`function(values, parents, **options)`, as one entry."""
+    kinds, tracked = (*map(_KIND, values),), (*map(bool, parents),)
+    macro = _macro(dtypes.default.float, function, kinds, tracked, (*options.items(),))
     return macro.use(executor, values, parents)

@@ -18,6 +18,7 @@ from ..arrays.dtypes import DType
 from ..autograd import modes
 from ..autograd.executor import NUMPY, Executor, Value
 from ..autograd.modes import mode
+from ..autograd.tensor import wrap
 from ..compiler import backend
 from .backward import run_backward
 from .entries import (
@@ -33,7 +34,6 @@ from .trie import MOST_PLANS, Step, Trie
 
 _EXECUTIONS = "auto", "numpy", "native"
 _CHEAPER_TO_RECOMPUTE = 1 << 19  # elements of an activation, such as a convolution's windows
-_NOT_YET: Any = itertools.repeat(None)  # the arrays of results that are put off
 _MOST_RUNS = 4  # whose tries are kept
 _run_numbers = itertools.count(1)
 execution = "auto"
@@ -82,6 +82,10 @@ class _OnAnotherTape(Exception):
 
 def _gone() -> None:
     """Stands for a weak reference to nothing."""
+
+
+def _on_tensors(arrays: Any, nodes: Any, *, function: Callable[..., Any], **options: Any) -> Any:
+    return function(*map(wrap, arrays, nodes), **options)
 
 
 class Tape(Executor):
@@ -169,18 +173,23 @@ class Tape(Executor):
                 key.append((x.shape, x.dtype))
         if options:
             key += options.items()
-        step, arrays = before.next.get(tuple(key)), _NOT_YET
+        step, arrays = before.next.get(tuple(key)), None
         if step is None or not step.deferred:
             if step is None and not self.trie.learns():
                 return self._unrecorded(function, values, options)
             step, arrays = self._run_at_once(tuple(key), step, function, values, options)
         made: list[Pending] = []
-        for kind, array in zip(step.entry.results, arrays):
+        slot = before.slots
+        for kind in step.entry.results:
             x = Pending()
             x.shape, x.dtype, x.size = kind
-            x.array, x.slot, x.tape = array, len(results), self
-            results.append(weakref.ref(x))
+            x.array, x.slot, x.tape = None, slot, self
+            slot += 1
             made.append(x)
+        if arrays:
+            for x, array in zip(made, arrays):
+                x.array = array
+        results += map(weakref.ref, made)
         self.step = step
         return made[0] if step.single else made
 
@@ -219,13 +228,14 @@ class Tape(Executor):
     def call(self, function: Callable[..., Any], tensors: Any, options: dict[str, Any]) -> Any:
         if is_off() or mode.detects_anomalies:
             return function(*tensors, **options)
-        values, parents = [x._storage.value for x in tensors], [x._node for x in tensors]
-        return run_macro(self, function, values, parents, mode.grad_enabled, options)
+        values = [x._storage.value for x in tensors]
+        parents = [x._node for x in tensors] if mode.grad_enabled else [None] * len(values)
+        return run_macro(self, _on_tensors, values, parents, {"function": function, **options})
 
-    def backward(self, seeds: Any, within: Any, inputs: Any, retain: bool, create: bool) -> Any:
+    def backward(self, seeds: Any, inputs: Any, retain: bool, create: bool) -> Any:
         if is_off() or mode.detects_anomalies:
             return None
-        gradients = run_backward(self, seeds, within, inputs, retain, create)
+        gradients = run_backward(self, seeds, inputs, retain, create)
         if gradients is not None and not create:
             self.graph_open, self.differentiated, self.read_at = False, True, None
         return gradients

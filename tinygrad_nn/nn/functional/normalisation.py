@@ -82,7 +82,7 @@ def _by_batch(x: Tensor, *rest: Any) -> list[Tensor]:
     mean = x.mean(axes)
     centred = x - _per_channel(mean, x)
     variance = (centred**2).mean(axes)
-    return [_scaled(centred, variance, *rest), mean, variance]
+    return [_scaled(centred, variance, *rest), mean.detach(), variance.detach()]
 
 
 def _standardised(x: Tensor, axes: tuple[int, ...], eps: float) -> Tensor:

@@ -1,0 +1,77 @@
+"""Calls a Sequential's modules in turn. Dense layers and their activations go as one function.
+
+On small batches Python takes longer over each operation than the arithmetic does, and an executor
+can treat such a chain as a single operation.
+"""
+
+from collections.abc import Iterable
+from types import SimpleNamespace
+from typing import Any
+
+from ..autograd.modes import mode
+from ..autograd.tensor import Tensor
+from .layers import Linear
+from .module import Module
+from .stateless import ELU, GELU, LeakyReLU, ReLU, Sigmoid, SiLU, Softplus, Tanh
+
+_MOST_ROWS = 512  # a larger batch gains nothing, and would keep a whole chain's activations alive
+_CALL = Module.__call__
+_PLAIN = {type(None), bool, int, float, str}
+# The attributes that each of these `forward` methods reads.
+_READS: dict[object, tuple[str, ...]] = {Linear.forward: ("weight", "bias")}
+_READS |= {kind.forward: () for kind in (Sigmoid, Tanh)}
+_READS |= {x.forward: x.__match_args__ for x in (ELU, GELU, LeakyReLU, ReLU, SiLU, Softplus)}
+
+
+def call_in_turn(modules: Iterable[Any], x: Any) -> Any:
+    """Pass x through those of the items that are modules."""
+    chain: list[Any] = []
+    weights: list[Tensor] = []
+    for module in modules:
+        if not isinstance(module, Module):
+            continue
+        if (chain or _starts_chain(module, x)) and (link := _link(module, weights)):
+            chain.append(link)
+            continue
+        if chain:
+            x, chain = mode.executor.call(_chained, [x, *weights], {"chain": (*chain,)}), []
+        x, weights = module(x), []
+    return mode.executor.call(_chained, [x, *weights], {"chain": (*chain,)}) if chain else x
+
+
+def _starts_chain(module: Module, x: Any) -> bool:
+    """A dense layer does, since its result is a new tensor, which nobody else can see."""
+    if not (isinstance(module, Linear) and isinstance(x, Tensor)):
+        return False
+    value = x._storage.contents
+    return bool(value.shape and value.size <= _MOST_ROWS * value.shape[-1])
+
+
+def _link(module: Module, weights: list[Tensor]) -> tuple[Any, ...] | None:
+    """The module's `forward` and what it reads; or None if to call it runs any code but ours.
+
+    Its tensors go into `weights`, and the class Tensor marks their places.
+    """
+    kind = type(module)
+    if module._hooks or module._pre_hooks or "forward" in vars(module):
+        return None
+    if kind.forward not in _READS or kind.__call__ is not _CALL:
+        return None
+    link: list[Any] = [kind.forward]
+    for name in _READS[kind.forward]:
+        value = getattr(module, name)
+        if isinstance(value, Tensor) and isinstance(module, Linear):
+            weights.append(value)
+            value = Tensor
+        elif type(value) not in _PLAIN:
+            return None
+        link.append(value)
+    return (*link,)
+
+
+def _chained(x: Tensor, *weights: Tensor, chain: Iterable[Any]) -> Tensor:
+    given = iter(weights)
+    for forward, *values in chain:
+        attributes = zip(_READS[forward], [next(given) if v is Tensor else v for v in values])
+        x = forward(SimpleNamespace(**dict(attributes)), x)
+    return x
