@@ -45,7 +45,7 @@ def guard_zones(monkeypatch):
         rooms.append(np.full(math.prod(shape) * dtype.itemsize + 2 * GUARD, 0xFF, np.uint8))
         return np.ndarray(shape, dtype, rooms[-1], GUARD)
 
-    def scratch(uses):
+    def scratch(uses, private=False):
         arrays = {b: guarded((b.size,), b.dtype) for buffers in uses for b in buffers}
         for buffer in (b for b in arrays if b.zeroed):
             arrays[buffer].fill(0)

@@ -54,8 +54,10 @@ def backpropagate(
         values = None
         for position, parent in enumerate(node.parents):
             if parent is not None and (within is None or parent in within):
-                values = values or values_of(node)
-                result = node.op.rule(position)(g, *values, **node.options)
+                if values is None:
+                    op, values = node.op, values_of(node)
+                    given = op.joint(g, *values, **node.options) if op.joint else g
+                result = op.rule(position)(given, *values, **node.options)
                 if detects_anomalies:
                     _check(node, g, result)
                 send(parent, result, values[position + 1])
@@ -97,7 +99,9 @@ def _gradients(
     return _by_rules(seeds, inputs, retain, create) if found is None else found
 
 
-def _by_rules(seeds: Any, inputs: set[Node] | None, retain: bool, create: bool) -> dict[Node, Tensor]:
+def _by_rules(
+    seeds: Any, inputs: set[Node] | None, retain: bool, create: bool
+) -> dict[Node, Tensor]:
     """The backward pass, one rule at a time: on arrays or, to `create` a graph, on Tensors."""
     found: dict[Node, Array] = {}
     read = mode.executor.read

@@ -57,6 +57,13 @@ class Executor:
     def backward(self, seeds: Any, inputs: Any, retain: bool, create: bool) -> Any:
         """A whole backward pass, as a dict of gradients; or None, to leave it to NumPy."""
 
+    def scan(self, scan: Any, arrays: Any, results: Any, at_once: bool) -> bool:
+        """Fill in the results of a loop over time (ops/scan.py), or leave that to NumPy."""
+        return False
+
+    def stepping(self) -> None:
+        """An optimiser is about to take a step."""
+
     def stepped(self, run_number: int) -> None:
         """An optimiser, which was made in that run, has taken a step."""
 

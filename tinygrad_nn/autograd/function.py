@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array
 from .graph import Node
 from .modes import mode, no_grad
-from .primitive import Primitive, Rule
+from .primitive import Primitive, picking
 from .tensor import Tensor, tensor_from, wrap
 
 
@@ -52,8 +52,8 @@ class Function:
         call = _Call(cls, ctx, args, outputs)
         inputs = [args[i] for i in call.tracked]
         packed = call.pack(outputs)._value
-        op = Primitive(call.forward, call.rule, cls.__name__)
-        op.pure = False  # it calls the user's code
+        op = Primitive(call.forward, picking, cls.__name__)
+        op.joint, op.pure = call.gradients, False  # it calls the user's code
         node = Node(op, [x._node for x in inputs], (packed, *(x._value for x in inputs)), {})
         for i, part in zip(call.floats, call.unpack(wrap(packed, node))):
             outputs[i] = part
@@ -82,7 +82,6 @@ class _Call:
             places.get(id(x), x if x is None else wrap(x._value)) for x in ctx.saved_tensors
         ]
         ctx.saved_tensors = ()
-        self.latest: tuple[Array, Sequence[Any]] = None, ()
 
     def pack(self, outputs: Sequence[Any]) -> Any:
         parts = [tensor_from(outputs[i]).detach() for i in self.floats]
@@ -118,16 +117,9 @@ class _Call:
             raise ValueError(f"{name}.backward gave {len(grads)} gradients for {self.arity} inputs")
         return [grads[i] for i in self.tracked]
 
-    def rule(self, position: int) -> Rule:
-        def rule(g: Array, *values: Array) -> Array:
-            if self.latest[0] is not values[0] or self.latest[1][0] is not g:
-                tensors = [x if isinstance(x, Tensor) else _wrapped(x) for x in (g, *values)]
-                self.latest = values[0], [g, *self.backward(*tensors)]  # one call serves all rules
-            result = self.latest[1][1 + position]
-            if position == len(self.tracked) - 1:
-                self.latest = None, ()
-            if result is None:
-                return np.zeros_like(values[1 + position])
-            return tensor_from(result) if isinstance(g, Tensor) else tensor_from(result)._array
-
-        return rule
+    def gradients(self, g: Array, *values: Array) -> list[Array]:
+        """What `backward` gives, in the kind of array that the backward pass runs on."""
+        tensors = [x if isinstance(x, Tensor) else _wrapped(x) for x in (g, *values)]
+        found = zip(self.backward(*tensors), tensors[2:])
+        grads = [tensor_from(np.zeros_like(x) if grad is None else grad) for grad, x in found]
+        return grads if isinstance(g, Tensor) else [grad._array for grad in grads]

@@ -33,6 +33,8 @@ class Primitive:
     `heavy` marks a layer's kind of work, and `checking` a function that raises on some numbers.
     """
 
+    joint: Callable[..., Any] | None = None  # work that all rules share: they get its result as g
+
     def __init__(
         self,
         forward: Callable[..., Array],
@@ -141,6 +143,11 @@ class Primitive:
 
     def __repr__(self) -> str:
         return f"<primitive {self.name}>"
+
+
+def picking(position: int) -> Rule:
+    """The rules of a primitive whose `joint` work gives a list of all the gradients."""
+    return lambda gradients, *values, **options: gradients[position]
 
 
 def _array_of(x: Any, args: Sequence[Any]) -> Array:

@@ -1,30 +1,27 @@
 """The one way to native code. Where there is none to be had, the caller goes on in NumPy."""
 
 import warnings
-from typing import TYPE_CHECKING
+from typing import Any
 
 from .computation import Computation
-
-if TYPE_CHECKING:
-    from .native.program import Program
 
 is_missing = False  # whether llvmlite has turned out to be absent or unusable
 _warned = False
 
 
-def build(computation: Computation) -> "Program | None":
-    """Machine code, or None if llvmlite is missing, cannot load or cannot compile.
+def build(computation: Computation, *loop: int) -> Any:
+    """A Program or, given the arguments of one, a Loop.
 
-    The first failure in a process gives a warning.
+    It is None if llvmlite is missing, cannot load or cannot compile. The first failure warns.
     """
     global is_missing, _warned
     loaded = False
     try:
-        from .native.program import Program  # only now: LLVM is slow to load, and may be absent
+        from .native.program import Loop, Program  # only now: LLVM is slow to load, or absent
         from .native.runtime import runtime
 
         loaded = bool(runtime())  # it is compiled too, and must not fail when the program runs
-        return Program(computation)
+        return (Loop if loop else Program)(computation, *loop)
     except Exception as error:
         is_missing = not loaded
         if not _warned:

@@ -8,11 +8,18 @@ from ..trace import Traced, needed
 
 
 class Computation:
-    """Each output is a node, and the input (if any) whose memory it may take over."""
+    """Each output is a node, and the input (if any) whose memory it may take over.
+
+    In the step of a loop, the inputs that are `invariant` stay the same from step to step.
+    """
 
     def __init__(
-        self, outputs: Sequence[tuple[Traced, Traced | None]], checks: Sequence[Traced]
+        self,
+        outputs: Sequence[tuple[Traced, Traced | None]],
+        checks: Sequence[Traced],
+        invariant: Sequence[Traced] = (),
     ) -> None:
+        self.invariant = {node.number for node in invariant}
         self.outputs = [node for node, _ in outputs]
         replaced = [old for _, old in outputs if old is not None]
         recorded = needed([*self.outputs, *replaced, *checks])

@@ -56,8 +56,11 @@ def _arena(size: int) -> Array:
     return arena
 
 
-def scratch(uses: Sequence[Sequence[Buffer]]) -> dict[Buffer, Array]:
-    """An array for each buffer, given the buffers that each step of a program touches."""
+def scratch(uses: Sequence[Sequence[Buffer]], private: bool = False) -> dict[Buffer, Array]:
+    """An array for each buffer, given the buffers that each step of a program touches.
+
+    A program that runs in the middle of another needs `private` memory.
+    """
     last = {buffer: step for step, buffers in enumerate(uses) for buffer in buffers}
     starts: dict[Buffer, int] = {}
     taken: list[tuple[int, int, Buffer]] = []
@@ -76,7 +79,7 @@ def scratch(uses: Sequence[Sequence[Buffer]]) -> dict[Buffer, Array]:
                 starts[buffer], end = start, max(end, start + size)
                 taken.append((start, start + size, buffer))
         taken = [item for item in taken if last[item[2]] > step]
-    arena = _arena(end)
+    arena = aligned((max(end, _LARGE),), np.dtype(np.uint8)) if private else _arena(end)
     arrays = {b: np.ndarray(b.size, b.dtype, arena, start) for b, start in starts.items()}
     for buffer in last.keys() - starts.keys():
         room = aligned((buffer.size + CACHE_LINE,), buffer.dtype)

@@ -1,10 +1,5 @@
-"""Cells that carry a state from one call to the next, and layers that run them over a sequence.
+"""Cells that carry a state from one call to the next, and layers that run them over a sequence."""
 
-A step is a pure function `(from_input, weight_hh, bias_hh, *states) -> states`. `from_input` is
-x Wᵢᵀ + bᵢ, which a layer computes for all times at once. The states are [h], or an LSTM's [h, c].
-"""
-
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,64 +7,64 @@ import numpy as np
 from ..autograd.tensor import Tensor, tensor_from
 from ..ops.composite import composite
 from ..ops.creation import zeros
-from ..ops.elementwise import where
 from ..ops.naming import named_constructor
 from ..ops.shapes import cat, chunk, stack
 from . import functional as F
 from .functional.activations import check_probability
 from .layers import draw_uniform
 from .module import Module, Parameter
+from .recurrence import Cell, over_time
 from .utils.rnn import PackedSequence, pad_packed_sequence, places_of
 
-Step = Callable[..., list[Tensor]]
 _WEIGHTS = "weight_ih", "weight_hh", "bias_ih", "bias_hh"
 
-
-@composite
-def _tanh_step(from_input: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor) -> list[Tensor]:
-    return [(from_input + F.linear(h, weight, bias)).tanh()]
+# A cell gives the next states from x Wᵢᵀ + bᵢ, h Wₕᵀ + bₕ and the states: h, or an LSTM's h and c.
 
 
-@composite
-def _relu_step(from_input: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor) -> list[Tensor]:
-    return [(from_input + F.linear(h, weight, bias)).relu()]
+def _tanh_cell(from_input: Tensor, from_state: Tensor, h: Tensor) -> list[Tensor]:
+    return [(from_input + from_state).tanh()]
 
 
-@composite
-def _lstm_step(
-    from_input: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor, c: Tensor
-) -> list[Tensor]:
-    i, f, g, o = chunk(from_input + F.linear(h, weight, bias), 4, -1)
+def _relu_cell(from_input: Tensor, from_state: Tensor, h: Tensor) -> list[Tensor]:
+    return [(from_input + from_state).relu()]
+
+
+def _lstm_cell(from_input: Tensor, from_state: Tensor, h: Tensor, c: Tensor) -> list[Tensor]:
+    i, f, g, o = chunk(from_input + from_state, 4, -1)
     c = f.sigmoid() * c + i.sigmoid() * g.tanh()
     return [o.sigmoid() * c.tanh(), c]
 
 
-@composite
-def _gru_step(from_input: Tensor, weight: Tensor, bias: Tensor | None, h: Tensor) -> list[Tensor]:
+def _gru_cell(from_input: Tensor, from_state: Tensor, h: Tensor) -> list[Tensor]:
     r_i, z_i, n_i = chunk(from_input, 3, -1)
-    r_h, z_h, n_h = chunk(F.linear(h, weight, bias), 3, -1)
+    r_h, z_h, n_h = chunk(from_state, 3, -1)
     candidate = (n_i + (r_i + r_h).sigmoid() * n_h).tanh()
     return [candidate + (z_i + z_h).sigmoid() * (h - candidate)]
 
 
-def _scan(
-    step: Step,
-    from_inputs: Tensor,
-    weights: Sequence[Tensor | None],
-    states: list[Tensor],
-    running: Tensor | None,
-    reverse: bool,
-) -> tuple[Tensor, list[Tensor]]:
-    """The loop over time, which is the first axis: h at every time, and the last states.
+@composite
+def _one_step(cell: Cell, x: Tensor, *rest: Any) -> list[Tensor]:
+    weight_ih, weight_hh, bias_ih, bias_hh, *states = rest
+    from_state = F.linear(states[0], weight_hh, bias_hh)
+    return cell(F.linear(x, weight_ih, bias_ih), from_state, *states)
 
-    Where the mask `running` (time, batch, 1) is False, a sequence keeps its states.
+
+@composite
+def _layer(cell: Cell, layer: int, count: int, x: Tensor, running: Any, *rest: Any) -> list[Tensor]:
+    """One layer's outputs, and its last states, which have an axis for the directions.
+
+    `rest` has the `count` first states of all the layers, and then each direction's weights.
     """
-    outputs, order = [], -1 if reverse else 1
-    for t in range(len(from_inputs))[::order]:
-        new = step(from_inputs[t], *weights, *states)
-        states = new if running is None else [where(running[t], *x) for x in zip(new, states)]
-        outputs.append(states[0])
-    return stack(outputs[::order]), states
+    first, weights, outputs, last = rest[:count], rest[count:], [], []
+    directions = len(weights) // len(_WEIGHTS)
+    for back in range(directions):
+        own = weights[back * len(_WEIGHTS) :][: len(_WEIGHTS)]
+        states = [state[layer * directions + back] for state in first]
+        given, mask = (v.flip(0) if back and v is not None else v for v in (x, running))
+        y, *states = over_time(cell, given, own, mask, states)
+        outputs.append(y.flip(0) if back else y)
+        last.append(states)
+    return [cat(outputs, -1) if directions > 1 else outputs[0], *map(stack, zip(*last))]
 
 
 class _Recurrent(Module):
@@ -91,18 +86,19 @@ class _Recurrent(Module):
         """Draw the weights and biases anew."""
         draw_uniform(self, self.hidden_size)
 
-    def _step(self) -> Step:
+    def _cell(self) -> Cell:
         raise NotImplementedError
 
-    def _projected(self, x: Tensor, suffix: str) -> tuple[Tensor, list[Tensor | None]]:
-        """A step's `from_input`, and its weights."""
-        weight_ih, weight_hh, bias_ih, bias_hh = (getattr(self, w + suffix) for w in _WEIGHTS)
-        return F.linear(x, weight_ih, bias_ih), [weight_hh, bias_hh]
+    def _weights(self, suffix: str) -> list[Any]:
+        return [getattr(self, name + suffix) for name in _WEIGHTS]
+
+    def _dtype(self) -> Any:
+        return next(x for x in vars(self).values() if isinstance(x, Tensor)).dtype
 
     def _states(self, given: Any, batch: tuple[int, ...]) -> list[Tensor]:
         shape = (*batch, self.hidden_size)
         if given is None:
-            return [zeros(shape, dtype=next(self.parameters()).dtype)] * self.states
+            return [zeros(shape, dtype=self._dtype())] * self.states
         states = list(given) if self.states > 1 else [given]
         if (shapes := [x.shape for x in states]) != [shape] * self.states:
             raise ValueError(
@@ -119,22 +115,22 @@ class _Elman(_Recurrent):
             raise ValueError(f"nonlinearity must be 'tanh' or 'relu', not {name!r}")
         self.nonlinearity = name
 
-    def _step(self) -> Step:
-        return _tanh_step if self.nonlinearity == "tanh" else _relu_step
+    def _cell(self) -> Cell:
+        return _tanh_cell if self.nonlinearity == "tanh" else _relu_cell
 
 
 class _LongShortTerm(_Recurrent):
     gates, states = 4, 2
 
-    def _step(self) -> Step:
-        return _lstm_step
+    def _cell(self) -> Cell:
+        return _lstm_cell
 
 
 class _Gated(_Recurrent):
     gates = 3
 
-    def _step(self) -> Step:
-        return _gru_step
+    def _cell(self) -> Cell:
+        return _gru_cell
 
 
 class RNNCellBase(_Recurrent):
@@ -154,8 +150,8 @@ class RNNCellBase(_Recurrent):
         self.reset_parameters()
 
     def forward(self, input: Tensor, hx: Any = None) -> Any:
-        from_input, weights = self._projected(input, "")
-        states = self._step()(from_input, *weights, *self._states(hx, input.shape[:-1]))
+        states = self._states(hx, input.shape[:-1])
+        states = _one_step(self._cell(), input, *self._weights(""), *states)
         return tuple(states) if self.states > 1 else states[0]
 
 
@@ -240,11 +236,7 @@ class RNNBase(_Recurrent):
         if input.ndim not in (2, 3) or not input.shape[int(swap)]:
             axes = "batch, time" if self.batch_first else "time, batch"
             raise ValueError(f"{type(self).__name__} takes ({axes}, features), not {input.shape}")
-        input = (
-            input
-            if isinstance(input, Tensor)
-            else tensor_from(input, next(self.parameters()).dtype)
-        )
+        input = input if isinstance(input, Tensor) else tensor_from(input, self._dtype())
         y, last = self._layers(input.transpose(0, 1) if swap else input, hx, None)
         return y.transpose(0, 1).contiguous() if swap else y, last
 
@@ -253,16 +245,10 @@ class RNNBase(_Recurrent):
         last: list[list[Tensor]] = []
         for layer in range(self.num_layers):
             x = F.dropout(x, self.dropout, self.training) if layer else x
-            outputs = []
-            for direction, suffix in enumerate(self._suffixes(layer)):
-                states = [state[len(last)] for state in first]
-                y, states = _scan(
-                    self._step(), *self._projected(x, suffix), states, running, direction == 1
-                )
-                outputs.append(y)
-                last.append(states)
-            x = cat(outputs, -1) if self.bidirectional else outputs[0]
-        final = tuple(stack(part) for part in zip(*last))
+            weights = [w for suffix in self._suffixes(layer) for w in self._weights(suffix)]
+            x, *states = _layer(self._cell(), layer, self.states, x, running, *first, *weights)
+            last.append(states)
+        final = tuple(cat(part) if len(part) > 1 else part[0] for part in zip(*last))
         return x, final if self.states > 1 else final[0]
 
 

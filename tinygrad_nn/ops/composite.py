@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, ParamSpec, TypeVar
 
 from ..autograd.modes import mode
@@ -9,7 +10,7 @@ from ..autograd.tensor import Tensor
 
 P = ParamSpec("P")
 R = TypeVar("R")
-_SETTINGS = {type, type(None), bool, int, float, str, tuple}
+_SETTINGS = {type, type(None), bool, int, float, str, tuple, FunctionType}
 
 
 def _row_by_row(result: Any) -> Any:

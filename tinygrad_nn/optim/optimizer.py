@@ -94,6 +94,7 @@ class Optimizer:
     def step(self, closure: Callable[[], Tensor] | None = None) -> Tensor | None:
         """Update every parameter that has a gradient, after calling `closure` if there is one."""
         loss = closure and enable_grad()(closure)()
+        mode.executor.stepping()
         write_all([w for i, group in enumerate(self.param_groups) for w in self._writes(i, group)])
         mode.executor.stepped(self._run_number)
         return loss

@@ -39,7 +39,9 @@ def run_backward(
             return None
         if node.owner if inputs is None else node in inputs:
             wanted.append(node)
-        if not node.parents or (inputs is not None and border.issuperset(filter(None, node.parents))):
+        if not node.parents or (
+            inputs is not None and border.issuperset(filter(None, node.parents))
+        ):
             graph.append(None)  # the pass ends here
             continue
         if node.freed or not node.op.pure:

@@ -23,6 +23,13 @@ _MOST_MACROS = 4096
 _KIND = operator.attrgetter("shape", "dtype")
 
 
+class _DryRun(Recording):
+    """A recording whose numbers do not matter."""
+
+    def scan(self, *arguments: Any) -> bool:
+        return True
+
+
 class Subgraph:
     """The op of a node that stands for the nodes from one of a macro's results back to `parents`.
 
@@ -47,7 +54,9 @@ class Subgraph:
         made = uses.setdefault(id(node.options), {})
         made |= zip(self.parents, node.parents)
         pool = [*node.values, *self.constants]
-        for older, (name, op, sources, places, options) in enumerate(self.nodes, 1 - len(self.nodes)):
+        for older, (name, op, sources, places, options) in enumerate(
+            self.nodes, 1 - len(self.nodes)
+        ):
             if name not in made:
                 x = made[name] = Node() if older else node
                 parents, values = [*map(made.get, sources)], [pool[i] for i in places]
@@ -60,7 +69,7 @@ class Macro:
 
     def __init__(self, function: Callable[..., Any], kinds: Any, tracked: Any, options: Any):
         arrays, nodes = [np.ones(*kind) for kind in kinds], [Node() if x else None for x in tracked]
-        recording = Recording()
+        recording = _DryRun()
         for x in arrays:
             recording.slot_of(x)
         with np.errstate(all="ignore"):

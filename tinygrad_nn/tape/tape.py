@@ -4,6 +4,7 @@ Each operation takes a step down the trie. Where no plan lies ahead NumPy comput
 its errors and warnings come from its own line, and the trie learns the shapes of its results.
 """
 
+import collections
 import itertools
 import os
 import threading
@@ -30,10 +31,12 @@ from .entries import (
     with_index_as_arguments,
 )
 from .macro import run_macro
+from .scan import run_scan
 from .trie import MOST_PLANS, Step, Trie
 
 _EXECUTIONS = "auto", "numpy", "native"
 _CHEAPER_TO_RECOMPUTE = 1 << 19  # elements of an activation, such as a convolution's windows
+_LATEST_STEPS = 4  # a sequence that has not come before one of these is among many
 _MOST_RUNS = 4  # whose tries are kept
 _run_numbers = itertools.count(1)
 execution = "auto"
@@ -240,11 +243,30 @@ class Tape(Executor):
             self.graph_open, self.differentiated, self.read_at = False, True, None
         return gradients
 
+    def scan(self, scan: Any, arrays: Any, results: Any, at_once: bool) -> bool:
+        key = scan, scan.kinds(arrays, len(arrays[0]))
+        due = self.trie.scan_is_due(key, len(results[0]))
+        wanted = due or at_once or execution == "native"
+        return (
+            wanted
+            and not is_off()
+            and all(x.size for x in arrays)
+            and run_scan(scan, arrays, results)
+        )
+
     def seeded(self, new_run: bool) -> None:
         """Each run has a trie of its own, so that the same seed goes native at the same steps."""
         if new_run:
             self.finish()
             self._resume(next(_run_numbers))
+
+    def stepping(self) -> None:
+        """Where the sequences vary, as lengths do, the update that they share is one by itself."""
+        step, eager = self.step, self.at_once or execution == "native"
+        regular = not step.plans and (eager or step in self.latest)
+        if not (regular or any(later.deferred for later in step.next.values())):
+            self.finish()
+        self.latest.append(step)
 
     def stepped(self, run_number: int) -> None:
         """A step ends a sequence. If a seed has come between, its optimiser's run goes on."""
@@ -257,6 +279,7 @@ class Tape(Executor):
             known = run_number in self.tries
             self.trie = self.tries[run_number] = self.tries.pop(run_number) if known else Trie()
             self.run_number, self.at_once = run_number, 0
+            self.latest = collections.deque[Step](maxlen=_LATEST_STEPS)
             if len(self.tries) > _MOST_RUNS:
                 self.tries.pop(next(iter(self.tries))).clear()
             self._begin()

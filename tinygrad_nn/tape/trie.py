@@ -13,12 +13,14 @@ from .plan import Plan, natural_overwrites
 
 # Estimated nanoseconds.
 _NUMPY_PER_OPERAND, _NUMPY_PER_ELEMENT = 3_000, 1
+_NUMPY_PER_STEP = 300_000  # of a scan
 _COMPILING_PER_PROGRAM, _COMPILING_PER_OPERAND = 60_000_000, 1_400_000
 
 _MOST_HELD = 1 << 26  # elements of one sequence's inputs, which the tape keeps alive
 _MOST_OPERANDS = 60_000  # in the whole trie, which then takes about 20 MB
 _REST = 4 * _MOST_OPERANDS  # operations that it does not learn after it has filled up
-MOST_PLANS = 64
+MOST_PLANS = 256
+_MOST_SCANS = 1024
 
 
 class Step:
@@ -72,6 +74,7 @@ class Trie:
     def __init__(self) -> None:
         self.root, self.patience = Step(), 1
         self.operands = self.plans = self.rest = 0
+        self.scans: dict[Any, int] = {}  # what NumPy has spent on each kind
 
     def plan_for(
         self, step: Step, wanted: tuple[int, ...], last: bool, inputs: list[Array], at_once: bool
@@ -91,6 +94,13 @@ class Trie:
         for earlier in step.path() if plan.program else ():
             earlier.deferred = True
         return plan
+
+    def scan_is_due(self, key: Any, steps: int) -> bool:
+        """Count a scan of any length. It is compiled by itself, under the same rule."""
+        if len(self.scans) > _MOST_SCANS:
+            self.scans.clear()
+        spent = self.scans[key] = self.scans.get(key, 0) + steps * _NUMPY_PER_STEP
+        return bool(spent >= self.patience * _COMPILING_PER_PROGRAM * 2)
 
     def learns(self) -> bool:
         return not self.rest and self.operands <= _MOST_OPERANDS

@@ -5,6 +5,7 @@ Those named here are recorded in a few standard forms. Any other is tried out in
 
 import functools
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from .. import arrays
 from ..arrays import Array, Axes, Index, Shape, Window
 from ..arrays.contraction import letters
+from ..ops.scan import Scan, scan_flat
 from ..tree import leaves
 from .traced import Trace, Traced, refuse_read, refuse_write, substituted
 
@@ -218,6 +220,13 @@ def _fold(trace: Trace, x: Traced, *, window: Window, shape: Shape) -> Traced:
     return trace.record(arrays.fold, (x,), {"window": window, "shape": shape}, shape, x.dtype)
 
 
+def _scan(trace: Trace, *given: Any, scan: Scan) -> Traced:
+    size = sum(map(math.prod, scan.shapes(given)))
+    return trace.record(
+        scan_flat, (*map(trace.lift, given),), {"scan": scan}, (size,), given[0].dtype
+    )
+
+
 def _require(trace: Trace, valid: Any, values: Any, **options: Any) -> None:
     operands = trace.lift(valid), trace.lift(values)
     trace.checks.append(trace.record(arrays.require, operands, options, (), bool))
@@ -260,6 +269,7 @@ _STANDARD: dict[object, Callable[..., Any]] = {
     arrays.unfold: _unfold,
     arrays.fold: _fold,
     arrays.require: _require,
+    scan_flat: _scan,
 }
 
 

@@ -207,5 +207,8 @@ def _axis_map(kernel: Kernel, stage: Stage) -> list[tuple[int, int]] | None:
 def _independent(kernel: Kernel) -> bool:
     """Whether the points can run in any order: each touches only its own written elements."""
     written = {stage.target.buffer.memory: stage.target.location for stage in kernel}
-    touched = (x for stage in kernel for x in (*stage.reads, stage.target))
+    touched = [x for stage in kernel for x in stage.reads]
+    if any(x.buffer.pieced and x.buffer.memory in written for x in touched):
+        return False
+    touched += [stage.target for stage in kernel if not stage.target.buffer.pieced]
     return all(written.get(x.buffer.memory, x.location) == x.location for x in touched)

@@ -42,6 +42,8 @@ class Buffer:
     dtype: DType
     slot: int | None = None  # its index among the caller's arrays; None for scratch memory
     zeroed: bool = False  # what no stage writes stays 0, so the memory cannot be shared
+    invariant: bool = False  # it is an input that stays the same throughout a loop
+    pieced: bool = False  # it is written in pieces that do not overlap
     padded: bool = False  # a whole vector may be read from any element, if it is scratch
 
     @property

@@ -17,7 +17,9 @@ from ... import arrays
 from ...arrays import Axes, Index, Shape, Window, is_basic
 from ...arrays.contraction import letters
 from ...arrays.dtypes import DType, bool_
+from ...ops.scan import scan_flat
 from ...trace import Traced, constant
+from ..computation import Computation
 from . import maths
 from .indexing import indexed
 from .ir import (
@@ -31,9 +33,9 @@ from .ir import (
     accesses,
     viewed,
     with_axes,
-)
+)  # fmt: skip
 from .layout import convolved_images, dense, preferred_axes
-from .products import best_plan, packed, split_axes
+from .products import best_plan, packed, split_axes, split_sum
 from .stages import StageBuilder
 
 FAILED = 0  # the slot of the byte that a failed check sets
@@ -50,9 +52,8 @@ class Lowering(StageBuilder):
     to leave the call to NumPy.
     """
 
-    def __init__(
-        self, nodes: Sequence[Traced], outputs: Sequence[Traced], machine: Machine
-    ) -> None:
+    def __init__(self, computation: Computation, machine: Machine) -> None:
+        nodes, outputs = computation.nodes, computation.outputs
         super().__init__(machine, preferred_axes(nodes, outputs, machine), convolved_images(nodes))
         self.users = collections.defaultdict(list)
         for node in nodes:
@@ -62,8 +63,12 @@ class Lowering(StageBuilder):
         targets = [dense(node.shape, node.dtype) for node in outputs]
         self.outputs = [target.buffer for target in targets]
         self.output_targets = {node.number: target for node, target in zip(outputs, targets)}
+        for x in (x for node in nodes if node.function is scan_flat for x in node.inputs):
+            self.output_targets.setdefault(x.number, dense(x.shape, x.dtype))  # to spare a copy
         for node in nodes:
             self.exprs[node.number] = self.lower(node)
+            if node.number in computation.invariant:
+                self.inputs[-1].invariant = True
             if node.function is not None and self.worth_storing(node):
                 self.stored(node, force=node.number in self.output_targets)
         for node, target in zip(outputs, targets):
@@ -93,7 +98,7 @@ class Lowering(StageBuilder):
 
     def left_to_numpy(self, node: Traced) -> Access:
         target = dense(node.shape, node.dtype)
-        self.stages.append(NumpyCall(node, target, [self.copied(x) for x in node.inputs]))
+        self.stages.append(NumpyCall(node, target, [self.in_c_order(x) for x in node.inputs]))
         return target
 
     # Elementwise operations and views
@@ -126,7 +131,7 @@ class Lowering(StageBuilder):
         try:
             return viewed(self.exprs[x.number], x.shape, view)
         except ValueError:  # the axes to merge are not in order in memory
-            return viewed(self.copied(x), x.shape, view)
+            return viewed(self.in_c_order(x), x.shape, view)
 
     def unfold(self, node: Traced, x: Traced, *, window: Window) -> Any:
         """Windows are a strided view of the stored images, so they are never copied out."""
@@ -154,8 +159,16 @@ class Lowering(StageBuilder):
     def scatter_add(
         self, node: Traced, *pieces: Traced, indices: Sequence[Index], shape: Shape
     ) -> Any:
-        accumulated = len(pieces) > 1 or not is_basic(indices[0])
-        target = self.zeros(node, self.inner_of_piece(node, pieces[0]), accumulated)
+        count = _places_written(shape, indices) if all(map(is_basic, indices)) else 0
+        accumulated, inner = (
+            count < sum(x.size for x in pieces),
+            self.inner_of_piece(node, pieces[0]),
+        )
+        if count == node.size and not accumulated:
+            target = self.target_for(node, inner)
+            target.buffer.pieced = True
+        else:
+            target = self.zeros(node, inner, accumulated)
         for piece, index in zip(pieces, indices):
             part, expr = self.indexed(target, shape, index), self.exprs[piece.number]
             colliding = tuple(axis for axis, stride in enumerate(part.strides) if not stride)
@@ -223,6 +236,8 @@ class Lowering(StageBuilder):
         ]
         if math.prod(shape) == node.size:  # nothing is summed
             return with_axes(operands[0] * operands[1], list(range(len(out))))
+        shape, operands, parts = split_sum(shape, reduced, operands)
+        reduced = tuple(range(node.ndim + len(parts), len(shape)))
         plan = best_plan(shape, reduced, operands, self.preferred.get(node.number), self.machine)
         for i, axis in plan.packs.items():
             if operands[i].strides[axis]:
@@ -233,26 +248,15 @@ class Lowering(StageBuilder):
                 x.buffer.padded |= x.strides[plan.vector] == 1
         # The first operand only holds the place of the target, which `store` gives later.
         first, terms = operands[0], operands[0] * operands[1]
-        stage = Stage(shape, first, terms, plan.vector, "add", reduced, tile=plan.tile)
+        stage = Stage(shape, first, terms, plan.vector, "add", parts + reduced, tile=plan.tile)
         product, users = _PendingProduct(stage), self.users[node.number]
+        if outer := parts + split_axes(shape, reduced, plan.vector):
+            return self.in_parts(node, stage, outer, list(range(node.ndim)))
         if [x.function for x in users] == [arrays.fold] and node.number not in self.output_targets:
             return product
-        if outer := split_axes(shape, reduced, plan.vector):
-            return self.summed_in_parts(node, stage, outer)
         target = self.target_for(node, None if plan.vector in reduced else plan.vector)
         product.store(self, target)
         return target
-
-    def summed_in_parts(self, node: Traced, product: Stage, outer: Axes) -> Access:
-        """Split a long product: store a partial sum for each index of `outer`, then add them."""
-        order = [*outer, *range(node.ndim)]
-        parts_shape = tuple(product.shape[axis] for axis in order)
-        parts = dense(parts_shape, node.dtype)
-        new_axes = [order.index(i) if i in order else None for i in range(len(product.shape))]
-        rest = tuple(axis for axis in product.reduced if axis not in outer)
-        self.stages.append(replace(product, target=with_axes(parts, new_axes), reduced=rest))
-        kept = list(range(len(outer), len(order)))
-        return self.reduction(node, parts_shape, parts, tuple(range(len(outer))), kept, "add")
 
 
 class _PendingProduct(Expr):
@@ -264,6 +268,13 @@ class _PendingProduct(Expr):
     def store(self, lowering: Lowering, target: Access, **options: Any) -> None:
         new_axes = [*range(len(target.strides)), *[None] * len(self.stage.reduced)]
         lowering.stages.append(replace(self.stage, target=with_axes(target, new_axes), **options))
+
+
+def _places_written(shape: Shape, indices: Sequence[Index]) -> int:
+    written = np.zeros(shape, bool)
+    for index in indices:
+        written[index] = True
+    return int(np.count_nonzero(written))
 
 
 def _windows(images: Access, shape: Shape, window: Window) -> Access:

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays.numerics import erf_float32, logistic
+from ...arrays.numerics import erf_float32
 from .ir import COMPOSITES, Apply, apply
 
 X = Any  # an Expr, which NumPy's functions accept
+_LN2 = math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06  # the first has few bits
 _SATURATED = 40  # beyond ±this, the smaller of exp(x) and 1 is lost in rounding their difference
 
@@ -31,38 +32,43 @@ def _two_to(k: X, like: X) -> X:
     return ((k + (info.maxexp - 1)) << info.nmant).view(like.dtype)
 
 
-def _reduced_exp(x: X, lowest: float) -> tuple[X, X, X]:
-    """Range reduction: p, s and t such that exp(x) = (1 + p) · s · t, with p small.
-
-    s · t is a power of two, in halves so that neither overflows. x is clamped from `lowest` up.
-    """
+def _reduced_exp(x: X, lowest: float, highest: float) -> tuple[X, X]:
+    """Range reduction: a small p and an integer k such that exp(x) = (1 + p) 2ᵏ. x is clamped."""
     info, integer = np.finfo(x.dtype), f"i{x.dtype.itemsize}"
-    x = np.minimum(np.maximum(x, lowest), (info.maxexp + 1) * math.log(2))
+    x = np.minimum(np.maximum(x, lowest), highest)
     magic = 1.5 * 2.0**info.nmant  # adding it rounds to an integer, which lands in the low bits
-    shifted = apply("fma", x, 1 / math.log(2), magic)
+    shifted = apply("fma", x, 1 / _LN2, magic)
     whole, k = shifted - magic, shifted.view(integer) - int(x.dtype.type(magic).view(integer))
     r = apply("fma", whole, -_LN2_LOW, apply("fma", whole, -_LN2_HIGH, x))
     taylor = [1 / math.factorial(n) for n in range(2, 8 if x.dtype == np.float32 else 14)]
-    half = k >> 1
-    return apply("fma", r * r, _polynomial(r, taylor), r), _two_to(half, x), _two_to(k - half, x)
+    return apply("fma", r * r, _polynomial(r, taylor), r), k
 
 
 def exp(x: X) -> X:
+    """2ᵏ is applied in halves, so that neither overflows before the result does."""
     info = np.finfo(x.dtype)
-    p, s, t = _reduced_exp(x, (info.minexp - info.nmant - 2) * math.log(2))
-    return (p + 1) * s * t
+    p, k = _reduced_exp(x, (info.minexp - info.nmant - 2) * _LN2, (info.maxexp + 1) * _LN2)
+    return (p + 1) * _two_to(half := k >> 1, x) * _two_to(k - half, x)
+
+
+def _near_expm1(x: X) -> X:
+    p, k = _reduced_exp(x, -_SATURATED, _SATURATED)
+    return apply("fma", p, scale := _two_to(k, x), scale - 1)
 
 
 def expm1(x: X) -> X:
-    p, s, t = _reduced_exp(x, -_SATURATED)
-    scale = s * t
-    result: X = apply("fma", p, scale, scale - 1)
-    return np.where(x > _SATURATED, (p + 1) * s * t, result)
+    return np.where(x > _SATURATED, exp(x), _near_expm1(x))
 
 
 def tanh(x: X) -> X:
-    grown = expm1(2 * np.minimum(x, _SATURATED / 2))
+    grown = _near_expm1(x + x)
     return grown / (grown + 2)
+
+
+def logistic(x: X) -> X:
+    """2ᵏ overflows only where the result would be subnormal, which is then 0."""
+    p, k = _reduced_exp(-x, -_SATURATED, np.finfo(x.dtype).maxexp * _LN2)
+    return 1 / apply("fma", p + 1, _two_to(k, x), 1)
 
 
 def log(x: X) -> X:
@@ -75,7 +81,7 @@ def log(x: X) -> X:
     k = k.astype(np.int32).astype(x.dtype)
     k, s = np.where(subnormal, k - 64, k), (m - 1) / (m + 1)
     series = [2 / n for n in range(1, 11 if x.dtype == np.float32 else 23, 2)]
-    result: X = apply("fma", k, math.log(2), s * _polynomial(s * s, series))
+    result: X = apply("fma", k, _LN2, s * _polynomial(s * s, series))
     result = np.where(x < math.inf, result, x)
     return np.where(x == 0, -math.inf, np.where(x < 0, math.nan, result))
 
@@ -132,7 +138,7 @@ _FLOATS |= {name: _native(name) for name in ("divide", "sqrt", "absolute", "floo
 COMPOSITES |= {function.__name__: function for function in (exp, expm1, tanh, log, log1p)}
 COMPOSITES["reciprocal"] = lambda x: 1 / x
 _FLOATS |= COMPOSITES | {
-    "logistic": logistic.__wrapped__,  # type: ignore[attr-defined]
+    "logistic": logistic,
     "erf": lambda x: erf_float32(x) if x.dtype == np.float32 else _library("erf")(x),
     "isnan": lambda x: x != x,
     "isinf": lambda x: np.abs(x) == math.inf,

@@ -11,10 +11,10 @@ Every plan gets an estimate of its cycles, and the cheapest wins.
 import itertools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...arrays import Axes, Shape
-from .ir import Access, Buffer, Machine, Stage, depth_of
+from .ir import Access, Buffer, Machine, Stage, depth_of, restrided
 from .layout import PAGE, lane_usage, varies
 
 _NO_AXIS = -1  # stands for a side of the tile where an operand has no axis of its own
@@ -24,6 +24,8 @@ _MOST_ROWS = 12  # of an outer product: each row needs an address in a general r
 _ROW_VECTORS = (1, 2, 3, 4, 8)  # its widths; the widest keeps a core busy with only a row or two
 _MOST_DOTS = 6  # along a side of a grid of dot products: 32 registers hold about 6 by 4
 _SHORTEST_SUM = 1024  # terms; a shorter partial sum would not repay storing it and adding it up
+_SHORTEST_BLOCK, _FEWEST_BLOCKS = 96, 4  # rows in a block of two tall matrices, and blocks in all
+_PARTS_SHARE = 2  # their operands are at least so many times as large as all their partial sums
 
 # The core
 _ISSUE_WIDTH = 2  # it starts this many multiply-adds, and this many loads, in a cycle
@@ -34,9 +36,10 @@ _L2_ELEMENTS = 1 << 16  # an operand with more does not stay in the L2 cache
 # Costs, in cycles
 _LOAD_CYCLES = 1 / 8  # for each load, even beside arithmetic, so that squarer tiles win
 _FETCH_CYCLES = 1.2  # for each vector that comes from beyond the L1 cache
-_COPY_CYCLES, _TRANSPOSE_CYCLES = 1 / 4, 1.2  # to pack an element: in vectors, or one at a time
+_COPY_CYCLES, _TRANSPOSE_CYCLES = 1 / 4, 1.2  # to pack an element: as it lies, or transposed
 _GATHER_CYCLES = 1 / 4  # for each term, when vectors are loaded lane by lane
 _LANE_SUM_CYCLES = 5  # for each dot product, to add up its lanes
+_DISORDER_CYCLES = 0.3  # for each that is not in C order, which masks and targets are in
 _RELAYOUT_CYCLES = 3  # for each result that its reader would like in another layout
 
 # Costs, as factors
@@ -95,7 +98,7 @@ class _Planner:
 
     def plans(self, preferred: int | None) -> Iterator[ProductPlan]:
         """Every plan: each axis as the vector axis, with each tile that fits the registers."""
-        results = self.points / self.depth
+        results, last = self.points / self.depth, self.reduced[0] - 1
         for vector in (axis for axis, n in enumerate(self.shape) if n > 1):
             loads = [self.loading(x, vector) for x in self.operands]
             packs = {i: vector for i, (_, pack) in enumerate(loads) if pack}
@@ -106,12 +109,17 @@ class _Planner:
                         cycles + work + results * _LANE_SUM_CYCLES, vector, tile, packs
                     )
             else:
-                cycles += 0 if preferred in (None, vector) else results * _RELAYOUT_CYCLES
+                if preferred not in (None, vector):
+                    cycles += results * _RELAYOUT_CYCLES
+                elif preferred is None and vector != last and not self.shape[last] % self.lanes:
+                    cycles += results * _DISORDER_CYCLES
                 yield from self.outer_product_plans(vector, cycles, packs)
 
     def loading(self, x: Access, vector: int) -> tuple[float, bool]:
         """The extra cycles to load x in vectors along an axis, and whether to pack it first."""
         span = x.span(self.shape)
+        if x.buffer.invariant and x.strides[vector] and vector not in self.reduced:
+            return 0, True  # once, for all the steps of a loop
         if x.strides[vector] not in (0, 1):
             pack = span <= x.buffer.size + _MOST_PACKED
             return span * _TRANSPOSE_CYCLES if pack else self.points * _GATHER_CYCLES, pack
@@ -185,6 +193,27 @@ def _step_cycles(height: int, rows: int, width: int, columns: int) -> float:
 def _cuts(size: int, extent: int) -> list[tuple[int, int]]:
     """Cut an axis into tiles: (how many, how long) for the whole ones, and for a short last one."""
     return [(size // extent, extent), (size % extent > 0, size % extent)]
+
+
+def split_sum(shape: Shape, reduced: Axes, operands: list[Access]) -> tuple[Shape, Any, Axes]:
+    """Cut the sum of two tall, narrow matrices into blocks of rows, which stay in the cache.
+
+    Gives the new shape and operands, and the axis that counts the blocks, if there is one.
+    """
+    axis, depth = reduced[0], depth_of(shape, reduced)
+    tall = all(abs(x.strides[a]) > 1 for x in operands for a in reduced)
+    room = sum(x.span(shape) for x in operands) // (_PARTS_SHARE * math.prod(shape[:axis]))
+    most = min(room, depth // _SHORTEST_BLOCK) if axis == 2 and tall else 1
+    blocks = max(n for n in range(1, max(most, 1) + 1) if not shape[axis] % n)
+    if blocks < _FEWEST_BLOCKS:
+        return shape, operands, ()
+    rows = shape[axis] // blocks
+
+    def restride(old: Shape) -> tuple[Shape, int]:
+        return (*old[:axis], old[axis] * rows, old[axis] * (rows > 1), *old[axis + 1 :]), 0
+
+    shape = (*shape[:axis], blocks, rows, *shape[axis + 1 :])
+    return shape, [restrided(x, restride) for x in operands], (axis,)
 
 
 def split_axes(shape: Shape, reduced: Axes, vector: int) -> Axes:

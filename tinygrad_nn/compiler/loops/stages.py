@@ -1,16 +1,22 @@
 """The bookkeeping of lowering: the list of stages so far, and where each node is stored."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...arrays import Axes, Shape
 from ...trace import Traced
-from .ir import Access, Constant, Expr, Machine, NumpyCall, Stage, with_axes
+from .ir import Access, Constant, Expr, Machine, NumpyCall, Stage, accesses, depth_of, with_axes
 from .layout import dense, vector_axis
 
 _LONGEST_FLOAT32_SUM = 128  # terms; a longer sum is kept in float64, to limit its rounding error
+_LARGE_SUM = 1 << 16  # terms in all; a larger reduction over the outermost axis is split there,
+_SHORTEST_ROW, _SHORTEST_COLUMN = (
+    128,
+    32,
+)  # if each part has so many: across the lanes, or down them
 
 
 class StageBuilder:
@@ -63,10 +69,12 @@ class StageBuilder:
         assert isinstance(expr, Access)
         return expr
 
-    def copied(self, node: Traced) -> Access:
-        """Copy the node to a new buffer in C order."""
-        target = dense(node.shape, node.dtype)
-        self.add_stage(node.shape, self.exprs[node.number], target)
+    def in_c_order(self, node: Traced) -> Access:
+        """The node as an access in C order. It is copied unless it is one."""
+        expr, target = self.exprs[node.number], dense(node.shape, node.dtype)
+        if isinstance(expr, Access) and expr.shift is None and expr.strides == target.strides:
+            return expr
+        self.add_stage(node.shape, expr, target)
         return target
 
     def zeros(self, node: Traced, inner: int | None, accumulated: bool) -> Access:
@@ -98,10 +106,35 @@ class StageBuilder:
         """
         preferred = kept[self.preferred[node.number]] if node.number in self.preferred else None
         vector = vector_axis(shape, [expr], self.machine.lanes(node.dtype), preferred, axes, ())
+        first = max(accesses(expr), key=lambda x: x.span(shape), default=dense(shape, node.dtype))
+        stage = Stage(shape, first, expr, vector, how, axes)  # `first` holds the target's place
+        outer = max(range(len(shape)), key=lambda axis: abs(first.strides[axis]))
+        depth = depth_of(shape, axes)
+        long = depth // shape[outer] >= (_SHORTEST_ROW if vector in axes else _SHORTEST_COLUMN)
+        if outer in axes and outer != vector and long and math.prod(shape) >= _LARGE_SUM:
+            return self.in_parts(node, stage, (outer,), kept)
         target = self.target_for(node, None if vector in axes else kept.index(vector or 0))
-        long = math.prod(shape) > _LONGEST_FLOAT32_SUM * node.size
-        if how == "add" and expr.dtype == np.float32 and long:
-            expr = expr.astype(np.float64)
-        new_axes = [kept.index(i) if i in kept else None for i in range(len(shape))]
-        self.stages.append(Stage(shape, with_axes(target, new_axes), expr, vector, how, axes))
+        self.store_reduction(stage, target, kept)
         return target
+
+    def in_parts(self, node: Traced, stage: Stage, outer: Axes, kept: list[int]) -> Access:
+        """Split a long reduction: store a partial result for each index of `outer`, then join them.
+
+        Each part fits the cache, and threads can share them out.
+        """
+        rest = tuple(axis for axis in stage.reduced if axis not in outer)
+        shape = tuple(1 if axis in rest else n for axis, n in enumerate(stage.shape))
+        order = [*outer, *(axis for axis in range(len(shape)) if axis not in outer)]
+        inner = None if stage.vector in rest else order.index(stage.vector or 0)
+        parts = dense(tuple(shape[axis] for axis in order), node.dtype, inner)
+        parts = with_axes(parts, [order.index(axis) for axis in range(len(shape))])
+        self.store_reduction(replace(stage, reduced=rest), parts, list(range(len(shape))))
+        return self.reduction(node, shape, parts, stage.reduced, kept, stage.reduce)
+
+    def store_reduction(self, stage: Stage, target: Access, kept: list[int]) -> None:
+        """Add a reduction's stage, with a target that has the axes `kept`."""
+        expr, long = stage.expr, depth_of(stage.shape, stage.reduced) > _LONGEST_FLOAT32_SUM
+        if stage.reduce == "add" and expr.dtype == np.float32 and long and not stage.tile:
+            expr = expr.astype(np.float64)
+        axes = [kept.index(i) if i in kept else None for i in range(len(stage.shape))]
+        self.stages.append(replace(stage, target=with_axes(target, axes), expr=expr))

@@ -95,6 +95,10 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
             tile[axes[-2]] = _PACKED_LINES
         if tile[vector] < lanes:
             axes.sort(key=lambda axis: axis != vector)  # fill one narrow panel at a time
+    if vector is not None and tile[vector] >= lanes and _is_light(stages):
+        for x in (x for stage in stages for x in stage.reads if x.strides[vector] > 1):
+            for axis in axes:  # a square tile is loaded in rows, and transposed in registers
+                tile[axis] = lanes if x.strides[axis] == 1 and shape[axis] >= lanes else tile[axis]
     summed = [axis for axis in axes if axis in head.reduced]
     if summed and summed[-1] != vector and shape[summed[-1]] <= _MOST_UNROLLED:
         tile[summed[-1]] = shape[summed[-1]]
@@ -113,6 +117,11 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     parallel, outer = _parallelised(outer, head, chunks) if chunks > 1 else ([], outer)
     nest = Nest(stages, lanes, tile, parallel, outer, [loops[axis] for axis in summed], 1)
     return replace(nest, chunks=max(1, min(chunks, nest.tasks)))
+
+
+def _is_light(stages: list[Stage]) -> bool:
+    """Whether a kernel is a map with so little arithmetic that its time goes into loads."""
+    return not stages[0].reduce and sum(stage.expr.cost + 1 for stage in stages) <= _LIGHT_CHAIN
 
 
 def _chunks(stages: list[Stage], touched: list[Access], lanes: int) -> int:
@@ -165,7 +174,8 @@ def _product_order(stages: Sequence[Stage], loops: list[Loop], tile: list[int]) 
     # same rows as in the forward pass.
     updates_weights = sum(len(stage.reads) for stage in stages) > _PLAIN_READS
     depth = depth_of(head.shape, head.reduced)
-    room = _L2_BLOCK if updates_weights else _L1_BLOCK
+    fits = held.span(head.shape) * held.dtype.itemsize <= _L2_BLOCK
+    room = _L2_BLOCK if updates_weights or fits else _L1_BLOCK
     blocks, within = _split(panels, room // (depth * tile[vector] * held.dtype.itemsize))
     outside = [loop for loop in outside if loop is not panels]
     bands, rows = _split(inside[0], _BAND) if updates_weights and blocks else ([], inside[:1])

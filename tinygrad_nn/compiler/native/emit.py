@@ -300,6 +300,8 @@ class TileBody:
             return self.vectors.constant(expr.value, expr.dtype)
         if isinstance(expr, Access):
             address, stride, count = self.locate(expr, point)
+            if stride not in (0, 1, None) and self.load_square(expr, point):
+                return self.value(expr, point)
             padded = expr.buffer.padded and expr.buffer.slot is None
             if self.may_overread and padded and stride == 1:
                 count = self.vectors.lanes
@@ -311,6 +313,19 @@ class TileBody:
         if expr.op == "view":
             return self.vectors.reinterpret(args[0], expr.dtype)
         return self.vectors.apply(expr.op, args, dtype)
+
+    def load_square(self, x: Access, point: Point) -> bool:
+        """Cache a tile's strided vectors by loading them along another axis, if one is as long."""
+        lanes, extents = self.vectors.lanes, self.cursor.extents
+        axes = [a for a, n in enumerate(extents) if n == lanes and x.strides[a] == 1]
+        if not axes or x.shift is not None or self.count(point) < lanes:
+            return False
+        points = [(*point[: axes[0]], i, *point[axes[0] + 1 :]) for i in range(lanes)]
+        address, _, _ = self.locate(x, points[0])
+        rows = [self.vectors.load(x.dtype, lambda _: address(i), 1, lanes) for i in range(lanes)]  # noqa: B023
+        for at, column in zip(points, self.vectors.transposed(rows)):
+            self.cache.setdefault(self.cache_key(x, at), column)
+        return True
 
     def write(self, stage: Stage, point: Point, value: IRValue) -> None:
         """Store a stage's vector at a point, or add it to what is there."""

@@ -8,9 +8,12 @@ import ctypes
 import functools
 import os
 import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...arrays import Array
 from .. import cores
 from ..loops.lower import FAILED
 from .builder import IRFunction, IRValue, i64
@@ -19,7 +22,8 @@ from .llvm import X86, Code, host, is_linked
 
 JOB_WORDS = 4
 KERNEL, ARGUMENTS, TASKS, CHUNKS = range(JOB_WORDS)
-_JOBS, _ARRAYS, _BOARD, _JOB_COUNT, REPEATS = range(5)  # the words of an order
+_JOBS, _BOARD, _JOB_COUNT, REPEATS, _ARGUMENTS, _MOVING = range(6)  # the words of an order
+FIRST_ITEM = tuple.__basicsize__ // 8  # the word at which a tuple's items begin
 # The words of the board that the threads share, spaced to give each counter a cache line.
 _OFFERED, _JOB, _TABLE, _BACK, _DONE, _RUNNING = 0, 1, 2, 3, 16, 32
 _SPINS = 2000  # idle turns before a thread starts to yield its core
@@ -47,10 +51,14 @@ def _claim(f: IRFunction, board: IRValue) -> IRValue:
     return f.compare("sgt", _atomic(f, "sub", board, _OFFERED, 1), 0)
 
 
+def _run_tasks(f: IRFunction, job: IRValue, table: IRValue, *ends: IRValue) -> None:
+    f.call("void", f.word(job, KERNEL, "ptr"), table, f.word(job, ARGUMENTS, "ptr"), *ends)
+
+
 def _run_chunk(f: IRFunction, job: IRValue, table: IRValue, chunk: IRValue) -> None:
     tasks, chunks = f.word(job, TASKS), f.word(job, CHUNKS)
     ends = [f.op("udiv", f.op("mul", f.op("add", chunk, i), tasks), chunks) for i in (0, 1)]
-    f.call("void", f.word(job, KERNEL, "ptr"), table, f.word(job, ARGUMENTS, "ptr"), *ends)
+    _run_tasks(f, job, table, *ends)
 
 
 def _idle(f: IRFunction, turn: IRValue) -> None:
@@ -67,14 +75,7 @@ def _share() -> IRFunction:
     job, table, board = f.parameters
     chunks = f.word(job, CHUNKS)
     with f.when(f.compare("eq", chunks, 1)):
-        f.call(
-            "void",
-            f.word(job, KERNEL, "ptr"),
-            table,
-            f.word(job, ARGUMENTS, "ptr"),
-            i64(0),
-            f.word(job, TASKS),
-        )
+        _run_tasks(f, job, table, i64(0), f.word(job, TASKS))
         f.leave()
     f.store(job, f.at(board, "i64", _JOB))
     f.store(table, f.at(board, "i64", _TABLE))
@@ -100,11 +101,12 @@ def _share() -> IRFunction:
 
 
 def _run() -> IRFunction:
-    """run(order): how many passes over the jobs were made before a check failed."""
-    f = IRFunction("i64", "ptr")
-    (order,) = f.parameters
-    jobs, table, board = (f.word(order, i, "ptr") for i in (_JOBS, _ARRAYS, _BOARD))
-    failed = f.load("ptr", f.at(f.word(table, FAILED, "ptr"), "i8", DATA_OFFSET))
+    """run(order, table): how many passes over the jobs were made before a check failed."""
+    f = IRFunction("i64", "ptr", "ptr")
+    order, table = f.parameters
+    jobs, board, arguments = (f.word(order, i, "ptr") for i in (_JOBS, _BOARD, _ARGUMENTS))
+    failed = f.load("ptr", f.at(f.word(table, FIRST_ITEM + FAILED, "ptr"), "i8", DATA_OFFSET))
+    moving = f.word(order, _MOVING)  # words of arguments, followed by their starts and their steps
     f.store(IRValue("i8", "0"), failed)
 
     def stop(passes: IRValue) -> None:
@@ -118,13 +120,33 @@ def _run() -> IRFunction:
             with f.when(f.compare("ne", f.load("i8", failed), 0)):
                 stop(passes)
 
-        with f.when(f.compare("sgt", f.word(order, _JOB_COUNT), 0)):
-            f.loop(0, f.word(order, _JOB_COUNT), run_job)
+        def move(number: IRValue, _: object) -> None:
+            word = f.at(arguments, "i64", number)
+            start, step = f.word(word, moving), f.word(word, f.op("mul", moving, 2))
+            f.store(f.op("add", start, f.op("mul", step, passes)), word)
+
+        for count, body in (moving, move), (f.word(order, _JOB_COUNT), run_job):
+            with f.when(f.compare("sgt", count, 0)):
+                f.loop(0, count, body)
 
     _post(f, board, _RUNNING, 1)
     f.loop(0, f.word(order, REPEATS), one_pass)
     stop(f.word(order, REPEATS))
     f.do("unreachable")
+    return f
+
+
+def _each() -> IRFunction:
+    """A kernel whose task i is to run the (order, table) that is its argument i."""
+    f = IRFunction("void", "ptr", "ptr", "i64", "i64")
+    _, arguments, first, last = f.parameters
+
+    def task(i: IRValue, _: object) -> None:
+        pair = f.at(arguments, "i128", i)
+        f.call("i64", IRValue("ptr", "@run"), f.word(pair, 0, "ptr"), f.word(pair, 1, "ptr"))
+
+    f.loop(first, last, task)
+    f.do("ret void")
     return f
 
 
@@ -154,12 +176,24 @@ def _help() -> IRFunction:
     return f
 
 
+class Order(NamedTuple):
+    """What the native loop is handed to run some jobs. It keeps what its words point to."""
+
+    words: Any
+    address: int
+    arguments: Array
+    jobs: Array
+
+
 class Runtime:
-    """One for the process. `run(address of an order)` is the native entry."""
+    """One for the process. `run(address of an order, table)` is the native entry."""
 
     def __init__(self) -> None:
-        self.code = Code({"share": _share(), "run": _run(), "help": _help()}, host())
-        self.run = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(self.code.address("run"))
+        self.code = Code(
+            {"share": _share(), "run": _run(), "each": _each(), "help": _help()}, host()
+        )
+        entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.py_object)
+        self.run = entry(self.code.address("run"))
         self.help = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.code.address("help"))
         self.board = np.zeros(64, np.int64)
         # Never freed: helpers may still be in this code, reading the board, as Python exits.
@@ -167,6 +201,21 @@ class Runtime:
         self.forget_helpers()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self.forget_helpers)
+
+    def order(self, calls: Sequence[Any], pairs: list[Any], moves: list[Any]) -> Order:
+        """Each call is a job, with the number of its `pairs` of arguments in their place."""
+        arguments = np.array(pairs + pairs + moves if moves else pairs, np.int64)
+        jobs = np.array(calls, np.int64).reshape(-1, JOB_WORDS)
+        sizes = 2 * arguments.itemsize * jobs[:, ARGUMENTS]
+        jobs[:, ARGUMENTS] = arguments.ctypes.data + sizes.cumsum() - sizes
+        at_jobs, at_board, at_arguments = (x.ctypes.data for x in (jobs, self.board, arguments))
+        words = np.array([at_jobs, at_board, len(jobs), 1, at_arguments, 2 * len(moves)], np.int64)
+        return Order(words.data, words.ctypes.data, arguments, jobs)
+
+    def side_by_side(self, orders: Sequence[Order]) -> Order:
+        """An order to share other orders out. The ids of their tables go into its arguments."""
+        call = self.code.address("each"), *[len(orders)] * 3
+        return self.order([call], [(order.address, 0) for order in orders], [])
 
     def forget_helpers(self) -> None:
         self.board[:] = 0

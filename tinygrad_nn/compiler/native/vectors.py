@@ -68,6 +68,17 @@ class Vectors:
         picks = [i + self.lanes * (i >= count) for i in range(self.lanes)]
         return self.shuffle(x, picks, rest.name)
 
+    def transposed(self, rows: list[IRValue]) -> list[IRValue]:
+        """The columns of a square of vectors. Each round swaps blocks across the diagonal."""
+        n = size = self.lanes
+        while size := size // 2:
+            picks = [[j if j & size == i else j ^ size | n for j in range(n)] for i in (0, size)]
+            rows = [
+                self.shuffle(row, picks[i & size > 0], rows[i ^ size].name)
+                for i, row in enumerate(rows)
+            ]
+        return rows
+
     def lane(self, x: IRValue, i: int) -> IRValue:
         return self.f.let(x.type.split()[-1][:-1], f"extractelement {x}, {i64(i)}")
 
