@@ -32,6 +32,14 @@ def pytest_configure(config):
     config.addinivalue_line("filterwarnings", f"{action}:native code could not be built")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def code_cache(tmp_path_factory):
+    """The user's own cache of machine code is neither read nor filled."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TINYGRAD_NN_CACHE", str(tmp_path_factory.mktemp("code")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     tn.manual_seed(0)

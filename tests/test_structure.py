@@ -12,7 +12,7 @@ ROOT = Path(tn.__file__).parent
 
 # A part may import those in earlier rows, and those beside it.
 LEVELS = [
-    {"caller", "tree"},
+    {"cache", "caller", "tree"},
     {"arrays"},
     {"autograd"},
     {"ops"},

@@ -1,14 +1,18 @@
 """Finds the line of the user's code that is running, so that messages can point to it."""
 
+import contextlib
 import inspect
 import os
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
 from types import FrameType
 
 import numpy as np
 
 _LIBRARIES = tuple(os.path.dirname(file) + os.sep for file in (__file__, np.__file__))
+_PATIENCE = 3  # seconds
 
 
 def _users_frame() -> tuple[FrameType, int]:
@@ -29,3 +33,15 @@ def users_line() -> str:
 def warn(message: str) -> None:
     """Warn at the line of the user's code that is running."""
     warnings.warn(message, stacklevel=_users_frame()[1])
+
+
+@contextlib.contextmanager
+def noted_if_slow(activity: str) -> Iterator[None]:
+    """Say in one line what the package is doing, if it keeps a terminal waiting."""
+    timer = threading.Timer(_PATIENCE, print, [f"tinygrad_nn: {activity}"], {"file": sys.stderr})
+    if sys.stderr and sys.stderr.isatty():
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

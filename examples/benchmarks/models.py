@@ -15,30 +15,30 @@ from workloads import step_of
 Training = tuple[Callable[..., Any], Iterator[tuple[Any, ...]]]
 
 
-def _batches(lib: Any, draw: Callable[[Any], tuple[Any, ...]], count: int = 32) -> Any:
+def batches(lib: Any, draw: Callable[[Any], tuple[Any, ...]], count: int = 32) -> Any:
     """A cycle of ready batches, the same in either library. `draw(rng)` gives one, in NumPy."""
     rng = np.random.default_rng(0)
     return itertools.cycle([tuple(map(lib.tensor, draw(rng))) for _ in range(count)])
 
 
-def _labelled(lib: Any, *shape: int) -> Any:
+def labelled(lib: Any, *shape: int) -> Any:
     """Batches of inputs of this shape, each with one of ten labels."""
-    return _batches(
+    return batches(
         lib, lambda rng: (rng.random(shape, np.float32), rng.integers(10, size=shape[0]))
     )
 
 
-def _text(lib: Any, words: int, batch: int, length: int) -> Any:
+def text(lib: Any, words: int, batch: int, length: int) -> Any:
     """Batches of tokens, with the tokens that follow them as targets."""
 
     def draw(rng: Any) -> tuple[Any, Any]:
         tokens = rng.integers(words, size=(batch, length + 1))
         return tokens[:, :-1].copy(), tokens[:, 1:].copy()
 
-    return _batches(lib, draw)
+    return batches(lib, draw)
 
 
-def _adam(lib: Any, model: Any) -> Any:
+def adam(lib: Any, model: Any) -> Any:
     fused = {"fused": True} if lib.__name__ == "torch" else {}
     return lib.optim.Adam(model.parameters(), lr=1e-3, **fused)
 
@@ -62,7 +62,7 @@ def mlp(lib: Any) -> Training:
     """784-128-10."""
     nn = lib.nn
     model = nn.Sequential(nn.Flatten(), nn.Linear(784, 128), nn.ReLU(), nn.Linear(128, 10))
-    return step_of(model, nn.CrossEntropyLoss(), _adam(lib, model)), _labelled(lib, 64, 1, 28, 28)
+    return step_of(model, nn.CrossEntropyLoss(), adam(lib, model)), labelled(lib, 64, 1, 28, 28)
 
 
 def cnn(lib: Any) -> Training:
@@ -84,7 +84,7 @@ def cnn(lib: Any) -> Training:
 
     model = Net()
     optimizer = lib.optim.Adadelta(model.parameters(), lr=1.0)
-    return step_of(model, F.nll_loss, optimizer), _labelled(lib, 64, 1, 28, 28)
+    return step_of(model, F.nll_loss, optimizer), labelled(lib, 64, 1, 28, 28)
 
 
 def resnet(lib: Any) -> Training:
@@ -116,7 +116,7 @@ def resnet(lib: Any) -> Training:
         nn.Linear(64, 10),
     )
     optimizer = lib.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
-    return step_of(model, nn.CrossEntropyLoss(), optimizer), _labelled(lib, 32, 3, 32, 32)
+    return step_of(model, nn.CrossEntropyLoss(), optimizer), labelled(lib, 32, 3, 32, 32)
 
 
 def _sequence_step(lib: Any, embedding: Any, features: int) -> Any:
@@ -135,12 +135,12 @@ def _sequence_step(lib: Any, embedding: Any, features: int) -> Any:
             return self.fc(outputs[:, -1])
 
     model = Classifier()
-    return step_of(model, nn.CrossEntropyLoss(), _adam(lib, model))
+    return step_of(model, nn.CrossEntropyLoss(), adam(lib, model))
 
 
 def lstm(lib: Any) -> Training:
     """An LSTM that reads an image row by row."""
-    return _sequence_step(lib, lib.nn.Identity(), 28), _labelled(lib, 64, 28, 28)
+    return _sequence_step(lib, lib.nn.Identity(), 28), labelled(lib, 64, 28, 28)
 
 
 def varlen(lib: Any) -> Training:
@@ -149,7 +149,7 @@ def varlen(lib: Any) -> Training:
     def draw(rng: Any) -> tuple[Any, Any]:
         return rng.integers(1000, size=(16, rng.integers(5, 81))), rng.integers(10, size=16)
 
-    return _sequence_step(lib, lib.nn.Embedding(1000, 32), 32), _batches(lib, draw, count=300)
+    return _sequence_step(lib, lib.nn.Embedding(1000, 32), 32), batches(lib, draw, count=300)
 
 
 def wordlm(lib: Any) -> Training:
@@ -169,13 +169,13 @@ def wordlm(lib: Any) -> Training:
 
     model = LanguageModel()
     optimizer = lib.optim.SGD(model.parameters(), lr=1.0, momentum=0.9)
-    return _language_step(lib, model, optimizer, max_norm=0.25), _text(lib, 5000, 20, 35)
+    return _language_step(lib, model, optimizer, max_norm=0.25), text(lib, 5000, 20, 35)
 
 
-def gpt(lib: Any) -> Training:
-    """A transformer on characters, with attention written by hand."""
+def transformer(lib: Any, context: int, width: int, blocks: int) -> Any:
+    """A transformer on 65 characters, with attention written by hand."""
     nn, F = lib.nn, lib.nn.functional
-    characters, context, width, heads = 65, 64, 128, 4
+    characters, heads = 65, 4
 
     class Attention(nn.Module):
         def __init__(self) -> None:
@@ -212,16 +212,21 @@ def gpt(lib: Any) -> Training:
             super().__init__()
             self.tokens = nn.Embedding(characters, width)
             self.positions = nn.Embedding(context, width)
-            self.blocks = nn.Sequential(*(Block() for _ in range(4)))
+            self.blocks = nn.Sequential(*(Block() for _ in range(blocks)))
             self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, characters)
 
         def forward(self, tokens: Any) -> Any:
             x = self.tokens(tokens) + self.positions(lib.arange(tokens.size(1)))
             return self.head(self.norm(self.blocks(x)))
 
-    model = GPT()
-    step = _language_step(lib, model, _adam(lib, model), max_norm=1.0)
-    return step, _text(lib, characters, 12, context)
+    return GPT()
+
+
+def gpt(lib: Any) -> Training:
+    """Four blocks of width 128, on 64 tokens."""
+    model = transformer(lib, 64, 128, 4)
+    step = _language_step(lib, model, adam(lib, model), max_norm=1.0)
+    return step, text(lib, 65, 12, 64)
 
 
 def vae(lib: Any) -> Training:
@@ -244,7 +249,7 @@ def vae(lib: Any) -> Training:
             return self.decoder(mean + std * lib.randn_like(std)), mean, log_variance
 
     model = VAE()
-    optimizer = _adam(lib, model)
+    optimizer = adam(lib, model)
 
     def step(x: Any) -> Any:
         optimizer.zero_grad()
@@ -255,7 +260,7 @@ def vae(lib: Any) -> Training:
         optimizer.step()
         return loss
 
-    return step, _batches(lib, lambda rng: (rng.random((128, 784), np.float32),))
+    return step, batches(lib, lambda rng: (rng.random((128, 784), np.float32),))
 
 
 def pinn(lib: Any) -> Training:
@@ -264,7 +269,7 @@ def pinn(lib: Any) -> Training:
     for inputs in (1, 20, 20, 20, 20):
         layers += [nn.Linear(inputs, 20), nn.Tanh()]
     model = nn.Sequential(*layers, nn.Linear(20, 1))
-    optimizer, boundary = _adam(lib, model), lib.tensor([[-1.0], [1.0]])
+    optimizer, boundary = adam(lib, model), lib.tensor([[-1.0], [1.0]])
 
     def step(points: Any) -> Any:
         optimizer.zero_grad()
@@ -278,7 +283,7 @@ def pinn(lib: Any) -> Training:
         optimizer.step()
         return loss
 
-    return step, _batches(lib, lambda rng: (2 * rng.random((256, 1), np.float32) - 1,))
+    return step, batches(lib, lambda rng: (2 * rng.random((256, 1), np.float32) - 1,))
 
 
 MODELS = {make.__name__: make for make in (mlp, cnn, resnet, lstm, varlen, wordlm, gpt, vae, pinn)}

@@ -1,5 +1,6 @@
 """Reading and writing by index, as functions that never change their inputs."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -47,6 +48,17 @@ def scatter_add(*pieces: Array, indices: tuple[Index, ...], shape: Shape) -> Arr
         else:
             np.add.at(out, index, piece)
     return out
+
+
+def pad_zeros(x: Array, widths: Sequence[Sequence[int]]) -> Array:
+    """Add (before, after) zeros along each axis. A negative width crops."""
+    if any(width > 0 for pair in widths for width in pair):
+        shape = tuple(max(a, 0) + n + max(b, 0) for (a, b), n in zip(widths, x.shape))
+        inside = tuple(slice(max(a, 0), max(a, 0) + n) for (a, _), n in zip(widths, x.shape))
+        x = scatter_add(x, indices=(inside,), shape=shape)
+    if any(width < 0 for pair in widths for width in pair):
+        x = x[tuple(slice(max(-a, 0), n + min(b, 0)) for (a, b), n in zip(widths, x.shape))]
+    return x
 
 
 @dispatching

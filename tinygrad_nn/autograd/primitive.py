@@ -34,6 +34,7 @@ class Primitive:
     """
 
     joint: Callable[..., Any] | None = None  # work that all rules share: they get its result as g
+    result = 0  # the place of the result among a node's values
 
     def __init__(
         self,

@@ -9,10 +9,10 @@ is_missing = False  # whether llvmlite has turned out to be absent or unusable
 _warned = False
 
 
-def build(computation: Computation, *loop: int) -> Any:
-    """A Program or, given the arguments of one, a Loop.
+def build(computation: Computation | None = None, *loop: int) -> Any:
+    """A Program or, given the arguments of one, a Loop. With nothing to build, LLVM is only loaded.
 
-    It is None if llvmlite is missing, cannot load or cannot compile. The first failure warns.
+    It gives None if llvmlite is missing, cannot load or cannot compile. The first failure warns.
     """
     global is_missing, _warned
     loaded = False
@@ -21,7 +21,7 @@ def build(computation: Computation, *loop: int) -> Any:
         from .native.runtime import runtime
 
         loaded = bool(runtime())  # it is compiled too, and must not fail when the program runs
-        return (Loop if loop else Program)(computation, *loop)
+        return computation and (Loop if loop else Program)(computation, *loop)
     except Exception as error:
         is_missing = not loaded
         if not _warned:

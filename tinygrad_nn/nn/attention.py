@@ -1,13 +1,14 @@
 """Attention with several heads (Vaswani et al., 2017)."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from ..autograd.tensor import Tensor
 from ..ops.creation import zeros
 from . import functional as F
 from . import init
-from .functional.activations import check_probability
-from .functional.attention import additive_mask, attention_weights
+from .functional.attention import additive_mask, attend
+from .functional.dropping import Drop, check_probability, with_dropout
 from .layers import Linear
 from .module import Module, Parameter
 
@@ -56,42 +57,6 @@ class MultiheadAttention(Module):
         if self.out_proj.bias is not None:
             init.zeros_(self.out_proj.bias)
 
-    def _projected(self, query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, ...]:
-        joint, bias = self.in_proj_weight, self.in_proj_bias
-        if joint is not None and query is key is value:
-            return F.linear(query, joint, bias).chunk(3, -1)
-        apart = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
-        weights = apart if joint is None else joint.chunk(3)
-        biases = [None] * 3 if bias is None else bias.chunk(3)
-        return tuple(map(F.linear, (query, key, value), weights, biases))
-
-    def _heads(self, x: Tensor) -> Tensor:
-        """As (batch, heads, positions, features)."""
-        time_first = x.ndim == 3 and not self.batch_first
-        x = x.reshape(*x.shape[:-1], self.num_heads, self.head_dim)
-        return (
-            x.permute(1, 2, 0, 3) if time_first else (x if x.ndim == 4 else x[None]).transpose(1, 2)
-        )
-
-    def _mask(self, q: Tensor, keys: int, attn_mask: Any, padding: Any) -> Tensor | None:
-        """Both masks, as one to add to the scores (batch, heads, queries, keys)."""
-        n, heads, queries, _ = q.shape
-        mask = None
-        if attn_mask is not None:
-            shapes = (queries, keys), (n * heads, queries, keys)
-            if attn_mask.shape not in shapes:
-                raise ValueError(
-                    f"attn_mask must be {shapes[0]} or {shapes[1]}, not {attn_mask.shape}"
-                )
-            mask = additive_mask(attn_mask, q, hides=True)
-            mask = mask if mask.ndim == 2 else mask.reshape(n, heads, queries, keys)
-        if padding is None:
-            return mask
-        if (1, *padding.shape)[-2:] != (n, keys):
-            raise ValueError(f"key_padding_mask must be {(n, keys)}, not {padding.shape}")
-        hidden = additive_mask(padding, q, hides=True).reshape(n, 1, 1, keys)
-        return hidden if mask is None else mask + hidden
-
     def forward(
         self,
         query: Tensor,
@@ -113,13 +78,60 @@ class MultiheadAttention(Module):
         ):
             axes = "batch, positions" if self.batch_first else "positions, batch"
             raise ValueError(f"query, key and value must be ({axes}, features), not {shapes}")
-        q, k, v = map(self._heads, self._projected(query, key, value))
-        mask = self._mask(q, k.shape[2], attn_mask, key_padding_mask)
-        weights = attention_weights(q, k, mask, bool(is_causal) and attn_mask is None, None)
-        weights = F.dropout(weights, self.dropout, self.training)
-        order = (0, 2, 1, 3) if self.batch_first else (2, 0, 1, 3)
-        y = self.out_proj((weights @ v).permute(order).reshape(query.shape))
+        layout = self.num_heads, bool(self.batch_first), bool(is_causal) and attn_mask is None
+        inputs = (query, None, None) if query is key is value else (query, key, value)
+        given = *inputs, attn_mask, key_padding_mask
+        weights = self.in_proj_weight, self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
+        rest = self.in_proj_bias, self.out_proj.weight, self.out_proj.bias
+        y, attention = _in_heads(self.dropout * self.training, layout, *given, *weights, *rest)
         if not need_weights:
             return y, None
-        weights = weights.mean(1) if average_attn_weights else weights
-        return y, weights if query.ndim == 3 else weights[0]
+        attention = attention.mean(1) if average_attn_weights else attention
+        return y, attention if query.ndim == 3 else attention[0]
+
+
+@with_dropout
+def _in_heads(drop: Drop, layout: tuple[int, bool, bool], *given: Any) -> list[Tensor]:
+    """The output and the attention weights. Without a key and a value, it is self-attention."""
+    heads, batch_first, is_causal = layout
+    query, key, value, attn_mask, padding, *projections, out_weight, out_bias = given
+
+    def split(x: Tensor) -> Tensor:
+        """As (batch, heads, positions, features)."""
+        x = x.reshape(*x.shape[:-1], heads, x.shape[-1] // heads)
+        if x.ndim == 3:
+            return x[None].transpose(1, 2)
+        return x.transpose(1, 2) if batch_first else x.permute(1, 2, 0, 3)
+
+    q, k, v = map(split, _projected(query, key, value, *projections))
+    mask = _joined_mask(q, k.shape[2], attn_mask, padding)
+    y, weights = attend(drop, q, k, v, mask, is_causal, None)
+    y = y.permute((0, 2, 1, 3) if batch_first else (2, 0, 1, 3)).reshape(query.shape)
+    return [F.linear(y, out_weight, out_bias), weights]
+
+
+def _projected(query: Tensor, key: Any, value: Any, joint: Any, *rest: Any) -> Iterable[Tensor]:
+    *apart, bias = rest
+    if joint is not None and key is None:
+        return F.linear(query, joint, bias).chunk(3, -1)
+    inputs = [query] * 3 if key is None else [query, key, value]
+    biases = [None] * 3 if bias is None else bias.chunk(3)
+    return map(F.linear, inputs, apart if joint is None else joint.chunk(3), biases)
+
+
+def _joined_mask(q: Tensor, keys: int, attn_mask: Any, padding: Any) -> Tensor | None:
+    """Both masks, as one to add to the scores (batch, heads, queries, keys)."""
+    n, heads, queries, _ = q.shape
+    mask = None
+    if attn_mask is not None:
+        shapes = (queries, keys), (n * heads, queries, keys)
+        if attn_mask.shape not in shapes:
+            raise ValueError(f"attn_mask must be {shapes[0]} or {shapes[1]}, not {attn_mask.shape}")
+        mask = additive_mask(attn_mask, q, hides=True)
+        mask = mask if mask.ndim == 2 else mask.reshape(n, heads, queries, keys)
+    if padding is None:
+        return mask
+    if (1, *padding.shape)[-2:] != (n, keys):
+        raise ValueError(f"key_padding_mask must be {(n, keys)}, not {padding.shape}")
+    hidden = additive_mask(padding, q, hides=True).reshape(n, 1, 1, keys)
+    return hidden if mask is None else mask + hidden

@@ -42,10 +42,10 @@ class Form(NamedTuple):
     def parts(self, given: Sequence[Any]) -> tuple[Any, Any, Any, Any]:
         """The states, x, the masks and the weights. What follows those is left out."""
         x, weights = self.states, self.states + 1 + self.masked
-        return given[:x], given[x], given[x + 1 : weights], given[weights : self.count]
+        return given[:x], given[x], given[x + 1 : weights], given[weights : self.arity]
 
     @property
-    def count(self) -> int:
+    def arity(self) -> int:
         return self.states + self.masked + (5 if self.projects else 3)
 
     def products(self, x: Tensor, h: Tensor, weights: Sequence[Tensor]) -> list[Tensor]:
@@ -79,8 +79,11 @@ def over_time(
     given[len(states) + 1 : len(states) + 1] = [] if running is None else [running.astype(dtype)]
     form = Form(cell, len(states), running is not None, projects, x.requires_grad)
     tracked = mode.grad_enabled and any(v.requires_grad for v in given)
-    saved = compute(_forward, *given, heavy=True, form=form, saving=tracked)
-    joined, times = recurrence.apply([*given, *saved], {"form": form}), len(x)
+    if (times := len(x)) == 1:  # as when text is generated token by token
+        joined = unrolled(*given, form=form)
+    else:
+        saved = compute(_forward, *given, heavy=True, form=form, saving=tracked)
+        joined = recurrence.apply([*given, *saved], {"form": form})
     return [joined[:times], *(joined[times - 1 + i] for i in range(len(states)))]
 
 
@@ -111,11 +114,11 @@ def _forward_step(form: Form, saving: bool) -> Callable[..., list[Array]]:
 
 
 def _gradients(g: Array, out: Array, *values: Array, form: Form) -> list[Any]:
-    given, n = values[: form.count], form.states
+    given, n = values[: form.arity], form.states
     if isinstance(g, Tensor):  # for a higher derivative, the steps must be in the graph
         return _unrolled_gradients(g, given, form)
     _, xs, masks, weights = form.parts(given)
-    saved = [x[: len(xs)] for x in values[form.count :]]  # the earlier states, and the products
+    saved = [x[: len(xs)] for x in values[form.arity :]]  # the earlier states, and the products
     sequences = g[: len(xs)], *saved[:n], xs, *masks, *saved[n:]
     scan = Scan(_backward_step(form), n, len(sequences), len(weights) * form.projects, -1)
     last = np.zeros_like(given[0]), *(g[i] for i in range(1 - n, 0))
@@ -177,7 +180,7 @@ def _unrolled_gradients(g: Tensor, given: Sequence[Tensor], form: Form) -> list[
 
 def _joined(*values: Array, form: Form) -> Array:
     """h at every time, and then the last value of any other state."""
-    h, *others = values[form.count :][: form.states]
+    h, *others = values[form.arity :][: form.states]
     return np.concatenate([h[1:], *(x[-1:] for x in others)])
 
 

@@ -8,9 +8,9 @@ from ..autograd.tensor import Tensor, tensor_from
 from ..ops.composite import composite
 from ..ops.creation import zeros
 from ..ops.naming import named_constructor
-from ..ops.shapes import cat, chunk, stack
+from ..ops.shapes import cat, chunk, shape_of, stack
 from . import functional as F
-from .functional.activations import check_probability
+from .functional.dropping import Drop, check_probability, with_dropout
 from .layers import draw_uniform
 from .module import Module, Parameter
 from .recurrence import Cell, over_time
@@ -49,22 +49,28 @@ def _one_step(cell: Cell, x: Tensor, *rest: Any) -> list[Tensor]:
     return cell(F.linear(x, weight_ih, bias_ih), from_state, *states)
 
 
-@composite
-def _layer(cell: Cell, layer: int, count: int, x: Tensor, running: Any, *rest: Any) -> list[Tensor]:
-    """One layer's outputs, and its last states, which have an axis for the directions.
+@with_dropout
+def _layers(drop: Drop, form: Any, x: Tensor, running: Any, *rest: Any) -> list[Tensor]:
+    """The last layer's outputs, and the last states of every layer and direction.
 
-    `rest` has the `count` first states of all the layers, and then each direction's weights.
+    `form` is the cell, how many states and directions it has, and whether the batch comes first.
+    `rest` has the first states, which may be None, and then the weights of each cell.
     """
-    first, weights, outputs, last = rest[:count], rest[count:], [], []
-    directions = len(weights) // len(_WEIGHTS)
-    for back in range(directions):
-        own = weights[back * len(_WEIGHTS) :][: len(_WEIGHTS)]
-        states = [state[layer * directions + back] for state in first]
-        given, mask = (v.flip(0) if back and v is not None else v for v in (x, running))
-        y, *states = over_time(cell, given, own, mask, states)
-        outputs.append(y.flip(0) if back else y)
-        last.append(states)
-    return [cat(outputs, -1) if directions > 1 else outputs[0], *map(stack, zip(*last))]
+    cell, count, directions, batch_first = form
+    first, weights, last = rest[:count], rest[count:], list[list[Tensor]]()
+    x = x.transpose(0, 1) if batch_first else x
+    while weights:
+        x, outputs = drop(x) if last else x, []
+        for back in range(directions):
+            own, weights = weights[: len(_WEIGHTS)], weights[len(_WEIGHTS) :]
+            shape, dtype = (*x.shape[1:-1], own[1].shape[1]), own[1].dtype
+            states = [zeros(shape, dtype=dtype) if s is None else s[len(last)] for s in first]
+            given, mask = (v.flip(0) if back and v is not None else v for v in (x, running))
+            y, *states = over_time(cell, given, own, mask, states)
+            outputs.append(y.flip(0) if back else y)
+            last.append(states)
+        x = cat(outputs, -1) if directions > 1 else outputs[0]
+    return [x.transpose(0, 1).contiguous() if batch_first else x, *map(stack, zip(*last))]
 
 
 class _Recurrent(Module):
@@ -230,26 +236,25 @@ class RNNBase(_Recurrent):
         if isinstance(input, PackedSequence):
             padded, lengths = pad_packed_sequence(input)
             running = (lengths > np.arange(len(padded))[:, None])[..., None]
-            y, last = self._layers(padded, hx, running)
+            y, last = self._run(padded, hx, running, False)
             return input._replace(data=y[places_of(input)]), last
-        swap = self.batch_first and input.ndim == 3
-        if input.ndim not in (2, 3) or not input.shape[int(swap)]:
+        shape = shape_of(input)
+        swap = bool(self.batch_first) and len(shape) == 3
+        if len(shape) not in (2, 3) or not shape[swap]:
             axes = "batch, time" if self.batch_first else "time, batch"
             raise ValueError(f"{type(self).__name__} takes ({axes}, features), not {input.shape}")
         input = input if isinstance(input, Tensor) else tensor_from(input, self._dtype())
-        y, last = self._layers(input.transpose(0, 1) if swap else input, hx, None)
-        return y.transpose(0, 1).contiguous() if swap else y, last
+        return self._run(input, hx, None, swap)
 
-    def _layers(self, x: Tensor, hx: Any, running: Tensor | None) -> tuple[Tensor, Any]:
-        first = self._states(hx, (self.num_layers * len(self._suffixes(0)), *x.shape[1:-1]))
-        last: list[list[Tensor]] = []
-        for layer in range(self.num_layers):
-            x = F.dropout(x, self.dropout, self.training) if layer else x
-            weights = [w for suffix in self._suffixes(layer) for w in self._weights(suffix)]
-            x, *states = _layer(self._cell(), layer, self.states, x, running, *first, *weights)
-            last.append(states)
-        final = tuple(cat(part) if len(part) > 1 else part[0] for part in zip(*last))
-        return x, final if self.states > 1 else final[0]
+    def _run(self, x: Tensor, hx: Any, running: Tensor | None, swap: bool) -> tuple[Tensor, Any]:
+        suffixes = [suffix for layer in range(self.num_layers) for suffix in self._suffixes(layer)]
+        batch = shape_of(x)[:1] if swap else shape_of(x)[1:-1]
+        first = [None] * self.states if hx is None else self._states(hx, (len(suffixes), *batch))
+        weights = [w for suffix in suffixes for w in self._weights(suffix)]
+        form = self._cell(), self.states, len(suffixes) // self.num_layers, swap
+        p = self.dropout if self.training and self.num_layers > 1 else 0
+        y, *last = _layers(p, form, x, running, *first, *weights)
+        return y, tuple(last) if self.states > 1 else last[0]
 
 
 class RNN(_Elman, RNNBase):

@@ -7,7 +7,7 @@ from ..autograd.tensor import Tensor, tensor_from
 from ..ops.naming import named_constructor
 from ..ops.shapes import axis_of, flatten
 from . import functional as F
-from .functional.activations import check_probability
+from .functional.dropping import check_probability
 from .module import Module
 
 M = TypeVar("M", bound=Module)

@@ -12,6 +12,7 @@ from ..autograd.primitive import primitive
 from ..autograd.tensor import Tensor, tensor_from
 from . import (
     arranging,
+    convolution,
     creation,
     elementwise,
     formulas,
@@ -315,6 +316,9 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     arrays.solution: matrices.solved_or_nan,
     arrays.total: reductions.summed,
     arrays.contract: products.contract,
+    arrays.convolve: convolution.convolve,
+    arrays.convolve_back: convolution.convolve_back,
+    arrays.correlate: convolution.correlate,
     arrays.distances: products.distances,
     arrays.distances_gradient: pairwise_rule,
     arrays.gather: indexing.select,

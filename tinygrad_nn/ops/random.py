@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Shape, require
+from ..arrays import Array, Shape, is_concrete, require
 from ..arrays.dtypes import DType, default, float32, float64, int64
 from ..autograd.modes import mode
 from ..autograd.primitive import check, compute
@@ -61,8 +61,9 @@ def _uniform(count: Array, *, shape: Shape, dtype: DType) -> Array:
     return coarse + (_bits(count + 1, shape) >> 3).astype(dtype) * 2.0**-53
 
 
-def _advanced(count: Array, *, draws: int) -> Array:
-    return count + draws
+def _draw(count: Array, *arrays: Array, use: Any, shape: Shape, dtype: DType) -> list[Array]:
+    fractions = _uniform(count, shape=shape, dtype=dtype)
+    return [count + dtype.itemsize // 4, use(fractions, *arrays) if use else fractions]
 
 
 class Generator:
@@ -111,15 +112,17 @@ def manual_seed(seed: int) -> Generator:
     return default_generator.manual_seed(seed)
 
 
-def _fractions(shape: Shape, dtype: Any, generator: Generator | None) -> Tensor:
-    """The generator's next draw, uniform on [0, 1)."""
+def drawn(shape: Shape, dtype: Any, generator: Any, use: Any = None, *tensors: Tensor) -> Tensor:
+    """The generator's next draw, uniform on [0, 1); or what `use(draw, *arrays)` makes of it."""
     dtype, counter = np.dtype(dtype or default.float), (generator or default_generator).counter
     if dtype not in (float32, float64):
         raise TypeError(f"random fractions are float32 or float64, not {dtype}: use randint")
     heavy = dtype == float32 and math.prod(shape) >= _HEAVY_DRAW
-    draws: Tensor = compute(_uniform, counter, heavy=heavy, shape=shape, dtype=dtype)
-    counter._storage.write(compute(_advanced, counter, draws=dtype.itemsize // 4)._value)
-    return draws
+    count, result = compute(
+        _draw, counter, *tensors, heavy=heavy, use=use, shape=shape, dtype=dtype
+    )
+    counter._storage.write(count._value)
+    return tensor_from(result)
 
 
 def rand(
@@ -131,11 +134,11 @@ def rand(
     requires_grad: bool = False,
 ) -> Tensor:
     """Uniform on [0, 1)."""
-    draws = _fractions(sizes(shape or [size]), dtype, generator)
+    draws = drawn(sizes(shape or [size]), dtype, generator)
     return created(draws._value, draws.dtype, device, requires_grad)
 
 
-def _box_muller(u: Array, v: Array) -> Array:
+def _box_muller(v: Array, u: Array) -> Array:
     return np.sqrt(-2 * np.log(1 - u)) * np.cos(2 * math.pi * v)
 
 
@@ -149,7 +152,7 @@ def randn(
 ) -> Tensor:
     """Standard normal, by the Box-Muller transform."""
     shape = sizes(shape or [size])
-    draws = compute(_box_muller, *(_fractions(shape, dtype, generator) for _ in range(2)))
+    draws = drawn(shape, dtype, generator, _box_muller, drawn(shape, dtype, generator))
     return created(draws._value, draws.dtype, device, requires_grad)
 
 
@@ -241,7 +244,7 @@ def randint(
     low, high = map(operator.index, [0, *ends][-2:])
     if not 0 < high - low <= 2**53:
         raise ValueError(f"randint needs low < high, at most 2**53 apart, but got {low} and {high}")
-    draws = _fractions(sizes([size]), float64, generator) * (high - low)
+    draws = drawn(sizes([size]), float64, generator) * (high - low)
     return created((draws.astype(int64) + low)._value, dtype or int64, device, requires_grad)
 
 
@@ -276,7 +279,7 @@ def randperm(
     requires_grad: bool = False,
 ) -> Tensor:
     """The integers below n in a random order."""
-    order = compute(np.argsort, _fractions(sizes([n]), float64, generator))
+    order = drawn(sizes([n]), float64, generator, np.argsort)
     return created(order._value, dtype or int64, device, requires_grad)
 
 
@@ -288,16 +291,21 @@ def multinomial(
     generator: Generator | None = None,
 ) -> Tensor:
     """For each row of weights, positions drawn in proportion to them."""
-    w = tensor_from(weights).detach().astype(float64)
+    w = floated(weights).detach()
+    if num_samples == 1 and not replacement and w.numel():  # the usual case, and native
+        chosen = drawn(tuple(w.shape), float64, generator, _first_arrival, w)
+        check(_require_weights, w, needed=1)
+        return chosen
     check(_require_weights, w, needed=1 if replacement else num_samples)
     if replacement:
-        draws = _fractions((*w.shape[:-1], num_samples), float64, generator)
-        return tensor_from(compute(_landed, w, draws))
-    order = compute(_arrivals, w, _fractions(w.shape, float64, generator))
+        return drawn((*w.shape[:-1], num_samples), float64, generator, _landed, w)
+    order = drawn(w.shape, float64, generator, _arrivals, w)
     return tensor_from(order[..., :num_samples].contiguous())
 
 
 def _require_weights(w: Array, *, needed: int) -> None:
+    if is_concrete(w) and needed == 1 and w.size and 0 < w.min() <= w.max() < math.inf:
+        return
     message = "multinomial needs finite weights of 0 or more, but got {}"
     require(np.isfinite(w) & (w >= 0), w, error=ValueError, message=message)
     usable = np.sum(w > 0, axis=-1)
@@ -305,14 +313,23 @@ def _require_weights(w: Array, *, needed: int) -> None:
     require(usable >= needed, usable, error=ValueError, message=message)
 
 
-def _arrivals(w: Array, draws: Array) -> Array:
-    """The order of arrival in a race of exponential clocks with the rates w."""
-    return np.argsort(-np.log1p(-draws) / np.where(w > 0, w, np.nan), axis=-1)
+def _times(draws: Array, w: Array) -> Array:
+    """The times of arrival in a race of exponential clocks with the rates w."""
+    running = w > 0
+    return np.where(running, -np.log1p(-draws) / np.where(running, w, 1), np.inf)
 
 
-def _landed(w: Array, draws: Array) -> Array:
+def _arrivals(draws: Array, w: Array) -> Array:
+    return np.argsort(_times(draws, w), axis=-1)
+
+
+def _first_arrival(draws: Array, w: Array) -> Array:
+    return np.argmin(_times(draws, w), axis=-1, keepdims=True)
+
+
+def _landed(draws: Array, w: Array) -> Array:
     """In which of the weights, laid end to end, each fraction of their total lands."""
-    edges = np.cumsum(w, axis=-1)
+    edges = np.cumsum(w.astype(float64), axis=-1)
     draws = draws * edges[..., -1:]
     if w.ndim == 1:
         return np.searchsorted(edges, draws, side="right")

@@ -41,7 +41,7 @@ class Subgraph:
 
     def __init__(self, result: Node, place: Callable[[Array], int], constants: list[Array]) -> None:
         graph = ancestry([result])
-        self.name, self.constants = result.op.name, constants
+        self.name, self.result, self.constants = result.op.name, place(result.values[0]), constants
         self.parents = [node.age for node in graph if not node.parents]  # an age names a node
         self.nodes = [
             (x.age, x.op, [p and p.age for p in x.parents], [*map(place, x.values)], x.options)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..caller import noted_if_slow
 from ..compiler import Computation, backend, memory
 from ..trace import Trace, TraceError
 from .entries import Entry, evaluate
@@ -22,6 +23,7 @@ class Plan:
     `program` is None if there is no native code for the entries.
     """
 
+    @noted_if_slow("compiling to native code, which takes a while for so large a model")
     def __init__(
         self,
         entries: Sequence[Entry],

@@ -32,7 +32,7 @@ from .entries import (
 )
 from .macro import run_macro
 from .scan import run_scan
-from .trie import MOST_PLANS, Step, Trie
+from .trie import MOST_AT_ONCE, MOST_PLANS, Step, Trie
 
 _EXECUTIONS = "auto", "numpy", "native"
 _CHEAPER_TO_RECOMPUTE = 1 << 19  # elements of an activation, such as a convolution's windows
@@ -329,7 +329,7 @@ class Tape(Executor):
         if len(self.inputs) != step.inputs:
             self._rewind()
         if plan is None and wanted:
-            at_once = execution == "native" or self.at_once > 0
+            at_once = execution == "native" or (self.at_once > 0 and step.operands <= MOST_AT_ONCE)
             plan = self.trie.plan_for(step, slots, last, self.inputs, at_once)
         if self.at_once and wanted:
             self.at_once -= 1

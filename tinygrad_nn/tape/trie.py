@@ -12,9 +12,11 @@ from .entries import MOST_ENTRIES, Entry
 from .plan import Plan, natural_overwrites
 
 # Estimated nanoseconds.
-_NUMPY_PER_OPERAND, _NUMPY_PER_ELEMENT = 3_000, 1
+_NUMPY_PER_OPERAND, _NUMPY_PER_ELEMENT = 5_000, 1
 _NUMPY_PER_STEP = 300_000  # of a scan
-_COMPILING_PER_PROGRAM, _COMPILING_PER_OPERAND = 60_000_000, 1_400_000
+_COMPILING_PER_PROGRAM, _COMPILING_PER_OPERAND = 40_000_000, 550_000
+_FIRST_OPERANDS, _FIRST_WEIGHT = 250, 3  # these cost more, since later kernels mostly repeat theirs
+MOST_AT_ONCE = 16_000  # operands, or about ten seconds, that `compile` spends before NumPy has
 
 _MOST_HELD = 1 << 26  # elements of one sequence's inputs, which the tape keeps alive
 _MOST_OPERANDS = 60_000  # in the whole trie, which then takes about 20 MB
@@ -83,7 +85,8 @@ class Trie:
         key = wanted, last
         visits = step.visits[key] = step.visits.get(key, 0) + 1
         spent = visits * (step.operands * _NUMPY_PER_OPERAND + step.elements * _NUMPY_PER_ELEMENT)
-        price = _COMPILING_PER_PROGRAM + step.operands * _COMPILING_PER_OPERAND
+        operands = step.operands + _FIRST_WEIGHT * min(step.operands, _FIRST_OPERANDS)
+        price = _COMPILING_PER_PROGRAM + operands * _COMPILING_PER_OPERAND
         if not at_once and (visits < 2 or spent < self.patience * price):
             self.operands += len(wanted) * (visits == 1)
             return None
@@ -100,7 +103,7 @@ class Trie:
         if len(self.scans) > _MOST_SCANS:
             self.scans.clear()
         spent = self.scans[key] = self.scans.get(key, 0) + steps * _NUMPY_PER_STEP
-        return bool(spent >= self.patience * _COMPILING_PER_PROGRAM * 2)
+        return bool(spent >= self.patience * _COMPILING_PER_PROGRAM * 3)
 
     def learns(self) -> bool:
         return not self.rest and self.operands <= _MOST_OPERANDS

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .. import arrays
-from ..arrays import Array, Axes, Index, Shape, Window
+from ..arrays import Array, Index, Shape, Window
 from ..arrays.contraction import letters
 from ..ops.scan import Scan, scan_flat
 from ..tree import leaves
@@ -21,6 +21,7 @@ from .traced import Trace, Traced, refuse_read, refuse_write, substituted
 
 FIXED_POWERS = (1, 2, 3, 4, 0.5, -0.5, -1, -2)  # exponents that stay in the graph as they are
 _ARRAY_LIKE: Any = list, np.ndarray, Traced, bool, np.bool
+_HELPERS = arrays.first_max, arrays.convolve, arrays.convolve_back, arrays.correlate
 _broadcast = functools.lru_cache(1024)(np.broadcast_shapes)
 
 
@@ -94,11 +95,13 @@ def _position(extreme: Callable[..., Array]) -> Callable[..., Array]:
     return position
 
 
-def _first_max(trace: Trace, x: Any, largest: Any, *, axis: Axes) -> Array:
-    operands = trace.lift(x), trace.lift(largest)
-    if trace.for_reading:
-        return trace.record(arrays.first_max, operands, {"axis": axis}, x.shape, bool)
-    return inspect.unwrap(arrays.first_max)(*operands, axis=axis)
+def _helper(function: Any) -> Callable[..., Array]:
+    """A function that a reader wants whole, and the compiler in parts."""
+    return lambda trace, *args, **options: (
+        _tried(trace, function, args, options)
+        if trace.for_reading
+        else inspect.unwrap(function)(*args, **options)
+    )
 
 
 def _reshape(trace: Trace, a: Traced, shape: Any) -> Traced:
@@ -259,7 +262,7 @@ _STANDARD: dict[object, Callable[..., Any]] = {
     np.size: lambda trace, a, axis=None: np.size(_hollow(a), axis),
     arrays.total: _sum,
     arrays.scalars: _scalars,
-    arrays.first_max: _first_max,
+    **{function: _helper(function) for function in _HELPERS},
     arrays.logistic: _same_shape(arrays.logistic),
     arrays.erf: _same_shape(arrays.erf),
     arrays.contract: _contract,

@@ -4,8 +4,10 @@ A stage is a loop nest that computes an expression at each of its points, and st
 of an expression are constants and strided accesses to buffers. Strides count elements, not bytes.
 """
 
+import functools
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -209,7 +211,7 @@ class Stage:
     tile: dict[int, int] = field(default_factory=dict)  # axis -> the tile's extent along it
     check: bool = False  # whether the program stops if this stores True
 
-    @property
+    @functools.cached_property
     def reads(self) -> list[Access]:
         return list(accesses(self.expr, self.target.shift))
 
@@ -221,6 +223,30 @@ class Stage:
         """The same work in a loop nest of another shape."""
         target, expr = restrided(self.target, restride), restrided(self.expr, restride)
         return replace(self, shape=shape, target=target, expr=expr, vector=vector)
+
+
+def runs_on(touched: Sequence[Access], outer: int, inner: int, shape: Sequence[int]) -> bool:
+    """Whether each access goes on from the end of one axis with a step along the other."""
+    nested = all(x.strides[outer] == x.strides[inner] * shape[inner] for x in touched)
+    return nested and shape[outer] > 1 and shape[inner] > 1
+
+
+def coalesced(stages: list[Stage], among: Axes | None = None) -> list[Stage]:
+    """Merge pairs of axes that every access runs through as if they were one."""
+    head = stages[0]
+    touched = list(accesses(*(x for stage in stages for x in (stage.target, stage.expr))))
+    shape = list(head.shape)
+    paneled = {axis for x in touched for axis, _ in x.panel_strides}
+    axes = sorted({*(among or range(len(shape)))} - paneled)
+    for a, b in [*itertools.permutations(axes, 2)] * 2:  # a merge may allow another
+        free = (a in head.reduced) == (b in head.reduced) and a not in (head.vector, *head.tile)
+        if free and a not in head.colliding and runs_on(touched, a, b, shape):
+            shape[a], shape[b] = 1, shape[a] * shape[b]
+
+    def restride(strides: Shape) -> tuple[Shape, int]:
+        return tuple(stride * (n > 1) for n, stride in zip(shape, strides)), 0
+
+    return [s.restrided(tuple(shape), head.vector, restride) for s in stages]
 
 
 @dataclass(eq=False)

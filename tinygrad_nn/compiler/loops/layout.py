@@ -67,18 +67,24 @@ def preferred_axes(
     for node in reversed(nodes):
         axis = preferred.get(node.number)
         if node.function in (arrays.unfold, arrays.fold):
-            batch_last = lane_usage(node.shape[0], machine.lanes(node.dtype)) > _LEAST_LANE_USAGE
-            preferred[node.inputs[0].number] = 0 if batch_last else None
+            preferred[node.inputs[0].number] = _batch_last(node, machine)
+        elif node.function is arrays.contract and node.inputs[0].function is arrays.unfold:
+            preferred.setdefault(node.number, _batch_last(node, machine))
         elif axis is not None and node.function is np.transpose:
             preferred.setdefault(node.inputs[0].number, node.args[1][axis])
         elif axis is not None:
             for x in node.inputs:
                 pads = node.function is arrays.scatter_add and x.ndim == node.ndim
-                aligned = x.ndim == node.ndim or (axis == 0 and node.function is np.reshape)
+                aligned = x.ndim == node.ndim or (axis == 0 and node.function is not np.transpose)
                 kept = aligned and x.shape[axis : axis + 1] == node.shape[axis : axis + 1]
                 if (kept or pads) and node.function is not arrays.contract:
                     preferred.setdefault(x.number, axis)
     return {number: axis for number, axis in preferred.items() if axis is not None}
+
+
+def _batch_last(images: Traced, machine: Machine) -> int | None:
+    usage = lane_usage(images.shape[0], machine.lanes(images.dtype))
+    return 0 if usage > _LEAST_LANE_USAGE else None
 
 
 def convolved_images(nodes: Sequence[Traced]) -> set[int]:

@@ -54,7 +54,9 @@ class Lowering(StageBuilder):
 
     def __init__(self, computation: Computation, machine: Machine) -> None:
         nodes, outputs = computation.nodes, computation.outputs
-        super().__init__(machine, preferred_axes(nodes, outputs, machine), convolved_images(nodes))
+        scanned = [x for node in nodes if node.function is scan_flat for x in node.inputs]
+        preferred = preferred_axes(nodes, outputs + scanned, machine)
+        super().__init__(machine, preferred, convolved_images(nodes))
         self.users = collections.defaultdict(list)
         for node in nodes:
             for x in {x.number: x for x in node.inputs}.values():
@@ -63,7 +65,7 @@ class Lowering(StageBuilder):
         targets = [dense(node.shape, node.dtype) for node in outputs]
         self.outputs = [target.buffer for target in targets]
         self.output_targets = {node.number: target for node, target in zip(outputs, targets)}
-        for x in (x for node in nodes if node.function is scan_flat for x in node.inputs):
+        for x in scanned:
             self.output_targets.setdefault(x.number, dense(x.shape, x.dtype))  # to spare a copy
         for node in nodes:
             self.exprs[node.number] = self.lower(node)

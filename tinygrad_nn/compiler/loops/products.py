@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...arrays import Axes, Shape
-from .ir import Access, Buffer, Machine, Stage, depth_of, restrided
+from .ir import Access, Buffer, Machine, Stage, coalesced, depth_of, restrided, runs_on
 from .layout import PAGE, lane_usage, varies
 
 _NO_AXIS = -1  # stands for a side of the tile where an operand has no axis of its own
@@ -74,7 +74,9 @@ def best_plan(
 
     `preferred` is the axis that the result's readers would like innermost.
     """
-    plans = _Planner(shape, reduced, operands, machine).plans(preferred)
+    sketch = Stage(shape, operands[0], operands[0] * operands[1], reduced=reduced)
+    (merged,) = coalesced([sketch], among=reduced)  # as they will be in the kernel
+    plans = _Planner(merged.shape, reduced, merged.reads, machine).plans(preferred)
     plan = min(plans, key=lambda plan: plan.cycles)
     return plan._replace(tile={axis: n for axis, n in plan.tile.items() if axis != _NO_AXIS})
 
@@ -139,7 +141,9 @@ class _Planner:
         shape, lanes = self.shape, self.lanes
         scalars = [i for i, x in enumerate(self.operands) if not x.strides[vector]]
         paged = [i for i in scalars if self.crosses_pages(self.operands[i], vector)]
-        slowdown = _DEEP_SLOWDOWN if self.depth > _L1_DEPTH else 1
+        slowdown = _DEEP_SLOWDOWN if self.depth > _L1_DEPTH else 1.0
+        if any(runs_on(self.operands, a, vector, shape) for a in range(self.reduced[0])):
+            slowdown *= lane_usage(shape[vector], lanes)  # the next row fills the idle lanes
         row_axes = self.own_axes[scalars[0]] if scalars else [_NO_AXIS]
         for row, vectors in itertools.product(row_axes, _ROW_VECTORS):
             all_packs = packs | {i: row for i in paged if row != _NO_AXIS}
@@ -154,7 +158,7 @@ class _Planner:
     def crosses_pages(self, x: Access, vector: int) -> bool:
         """Whether x, read a number at a time, changes page so often that it is best packed."""
         steps = [abs(x.strides[axis]) for axis in self.reduced if self.shape[axis] >= _LONG_SUM]
-        repays = self.shape[vector] >= _LEAST_REUSE and x.span(self.shape) <= x.buffer.size
+        repays = self.shape[vector] >= _SHORT_AXIS and x.span(self.shape) <= x.buffer.size
         nearest = min((abs(x.strides[a]) for a in self.reduced if self.shape[a] > 1), default=0)
         page_per_term = self.depth >= _LONG_SUM and nearest * x.dtype.itemsize >= PAGE
         return repays and (page_per_term or min(steps, default=0) >= _PAGE_STEP)

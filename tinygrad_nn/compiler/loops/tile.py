@@ -4,14 +4,12 @@ A tile is the block of points that the innermost body handles at once. A task is
 the parallel loops, and a chunk is a run of tasks that a thread claims.
 """
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ...arrays import Shape
-from .ir import Access, Machine, Stage, accesses, depth_of
+from .ir import Access, Machine, Stage, coalesced, depth_of
 
 # Tiles
 _MOST_UNROLLED = 5  # terms; a sum as short as a convolution's window costs less without a loop
@@ -66,8 +64,8 @@ class Nest:
 
 def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     """Choose the tile and the loops for the stages of one kernel."""
-    if not stages[0].tile:
-        stages = _coalesced(stages)
+    if stages[0].reduce or not stages[0].tile:
+        stages = coalesced(stages)
     head = stages[0]
     shape, vector = head.shape, head.vector
     touched = [x for stage in stages for x in (stage.target, *stage.reads)]
@@ -135,23 +133,6 @@ def _chunks(stages: list[Stage], touched: list[Access], lanes: int) -> int:
         cycles += points
     chunks = 1 << int(math.log2(max(cycles / _CHUNK_CYCLES, 2)))
     return min(chunks, _MOST_CHUNKS) if cycles > _PARALLEL_CYCLES else 1
-
-
-def _coalesced(stages: list[Stage]) -> list[Stage]:
-    """Save loops, by merging pairs of axes that every access runs through as if they were one."""
-    head = stages[0]
-    touched = list(accesses(*(x for stage in stages for x in (stage.target, stage.expr))))
-    shape = list(head.shape)
-    for a, b in [*itertools.permutations(range(len(shape)), 2)] * 2:  # a merge may allow another
-        alike = (a in head.reduced) == (b in head.reduced) and not {a, b} & set(head.colliding)
-        nested = all(x.strides[a] == x.strides[b] * shape[b] for x in touched)
-        if alike and nested and shape[a] > 1 and shape[b] > 1 and a != head.vector:
-            shape[a], shape[b] = 1, shape[a] * shape[b]
-
-    def restride(strides: Shape) -> tuple[Shape, int]:
-        return tuple(stride * (n > 1) for n, stride in zip(shape, strides)), 0
-
-    return [s.restrided(tuple(shape), head.vector, restride) for s in stages]
 
 
 def _product_order(stages: Sequence[Stage], loops: list[Loop], tile: list[int]) -> list[Loop]:

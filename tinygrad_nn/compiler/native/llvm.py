@@ -6,6 +6,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from ... import cache
 from ..loops.ir import Machine
 from ..loops.maths import LIBRARY
 from .builder import IRFunction
@@ -60,7 +61,10 @@ class Code:
         text = "\n".join(
             [*(f.text(name) for name, f in functions.items()), *declarations, attributes]
         )
-        self.engine = _engine(text, machine.cpu, machine.features)
+        entry = cache.Entry(f"{llvm.llvm_version_info} {TRIPLE} {machine[:2]} {text}")
+        stored = entry.read()
+        self.engine = _engine("" if stored else text, machine.cpu, machine.features)
+        self.engine.set_object_cache(lambda _, code: entry.write(code), lambda _: stored)
         self.engine.finalize_object()
 
     def address(self, name: str) -> int:

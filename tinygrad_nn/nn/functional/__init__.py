@@ -7,6 +7,7 @@ from .attention import *
 from .convolution import *
 from .dense import *
 from .distances import *
+from .dropping import *
 from .images import *
 from .losses import *
 from .normalisation import *

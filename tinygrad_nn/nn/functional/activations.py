@@ -1,4 +1,4 @@
-"""Non-linearities and dropout."""
+"""Non-linearities."""
 
 from typing import Any
 
@@ -13,9 +13,9 @@ from ...ops.shapes import axis_of
 from ...ops.views import overwrite
 
 __all__ = [
-    "dropout", "dropout1d", "dropout2d", "elu", "gelu", "glu", "gumbel_softmax", "hardsigmoid",
-    "hardswish", "hardtanh", "leaky_relu", "log_softmax", "logsigmoid", "mish", "prelu", "relu",
-    "relu6", "selu", "silu", "softmax", "softplus", "softsign", "step",
+    "elu", "gelu", "glu", "gumbel_softmax", "hardsigmoid", "hardswish", "hardtanh", "leaky_relu",
+    "log_softmax", "logsigmoid", "mish", "prelu", "relu", "relu6", "selu", "silu", "softmax",
+    "softplus", "softsign", "step",
 ]  # fmt: skip
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
@@ -172,35 +172,3 @@ def step(input: Tensor, threshold: float = 0.0, signed: bool = False) -> Tensor:
     input = floated(input)
     fired = (input >= threshold).astype(input.dtype)
     return 2 * fired - 1 if signed else fired
-
-
-def check_probability(p: float) -> None:
-    if not 0 <= p <= 1:
-        raise ValueError(f"the dropout probability must be between 0 and 1, not {p}")
-
-
-def _dropped(x: Tensor, mask: tuple[int, ...], p: float, training: bool, inplace: bool) -> Tensor:
-    check_probability(p)
-    if not training or p == 0:
-        return tensor_from(x)
-    kept = (rand(mask) >= p).astype(x.dtype)
-    return _result(x, kept * (1 / (1 - p) if p < 1 else 0.0) * x, inplace)
-
-
-def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """In training, zero each element with probability p, and scale the rest by 1 / (1 − p)."""
-    return _dropped(input, input.shape, p, training, inplace)
-
-
-def dropout1d(
-    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
-) -> Tensor:
-    """Dropout of whole channels of signals (n, c, length)."""
-    return _dropped(input, (*input.shape[:-1], 1), p, training, inplace)
-
-
-def dropout2d(
-    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
-) -> Tensor:
-    """Dropout of whole channels of images (n, c, h, w)."""
-    return _dropped(input, input.shape[:2] + (1,) * (input.ndim - 2), p, training, inplace)

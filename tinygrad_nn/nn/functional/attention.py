@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from ...autograd.tensor import Tensor, tensor_from
-from ...ops.composite import composite
 from ...ops.elementwise import where
-from .activations import dropout
+from .dropping import Drop, with_dropout
 
 __all__ = ["scaled_dot_product_attention"]
 
@@ -24,21 +23,32 @@ def additive_mask(mask: Tensor, scores_like: Tensor, *, hides: bool) -> Tensor:
     return mask.astype(scores_like.dtype)
 
 
-@composite
-def attention_weights(
-    query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None
-) -> Tensor:
-    """softmax(scale · Q Kᵀ + mask). A query from which all keys are hidden gets zeros."""
+def attend(
+    drop: Drop,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    is_causal: bool,
+    scale: float | None,
+) -> list[Tensor]:
+    """A V, and the weights A = softmax(scale · Q Kᵀ + mask). A query that sees no key gets 0."""
     scores = query @ key.mT * (query.shape[-1] ** -0.5 if scale is None else scale)
     if is_causal:
         scores = where(np.tri(*scores.shape[-2:], dtype=bool), scores, -math.inf)
     if mask is None:
-        return scores.softmax(-1)
-    if np.broadcast_shapes(mask.shape, scores.shape) != scores.shape:
+        weights = scores.softmax(-1)
+    elif np.broadcast_shapes(mask.shape, scores.shape) != scores.shape:
         raise ValueError(f"a mask of shape {mask.shape} does not fit the scores {scores.shape}")
-    scores = scores + mask
-    sees_any = (scores != -math.inf).any(-1, True)
-    return where(sees_any, where(sees_any, scores, 0).softmax(-1), 0)
+    else:
+        scores = scores + mask
+        sees_any = (scores != -math.inf).any(-1, True)
+        weights = where(sees_any, where(sees_any, scores, 0).softmax(-1), 0)
+    weights = drop(weights)
+    return [weights @ value, weights]
+
+
+_attended = with_dropout(attend)
 
 
 def scaled_dot_product_attention(
@@ -71,4 +81,4 @@ def scaled_dot_product_attention(
     if enable_gqa:
         key, value = (v.repeat_interleave(query.shape[-3] // v.shape[-3], -3) for v in (key, value))
     mask = None if attn_mask is None else additive_mask(attn_mask, query, hides=False)
-    return dropout(attention_weights(query, key, mask, is_causal, scale), dropout_p) @ value
+    return _attended(dropout_p, query, key, value, mask, is_causal, scale)[0]

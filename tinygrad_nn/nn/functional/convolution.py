@@ -1,21 +1,14 @@
-"""Convolution and its transpose, as contractions of windows with filters."""
+"""Convolution and its transpose, for images and signals."""
 
-import math
 from typing import Any
 
-import numpy as np
-
-from ...arrays import Array, Window, contract, is_concrete, unfold
-from ...autograd.modes import mode
-from ...autograd.primitive import compute
-from ...autograd.tensor import Tensor, tensor_from
-from ...ops import indexing, products
+from ...arrays import Sliding, Window
+from ...autograd.tensor import Tensor
 from ...ops.composite import composite
-from .images import Pair, along_row, as_row, batched, padded, pair, per_axis
+from ...ops.convolution import convolve, convolve_back
+from .images import Pair, along_row, as_row, batched, pair, per_axis
 
 __all__ = ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"]
-
-_MOST_UNFOLDED = 1 << 22  # elements that a convolution unfolds at once, when none are kept
 
 
 @composite
@@ -38,33 +31,8 @@ def conv2d(
         )
     size = pair(weight.shape[2:], "kernel_size")
     window = Window(size, pair(stride, "stride"), pair(dilation, "dilation"))
-    input = padded(input, margins(padding, *window))
-    if input.dtype == weight.dtype and isinstance(weight, Tensor) and not mode.grad_enabled:
-        z = compute(_convolved_in_parts, input, weight, heavy=True, window=window, groups=groups)
-    else:
-        z = _convolved(input, weight, window, groups)
-    return tensor_from(z if bias is None else z + bias.reshape(-1, 1, 1))
-
-
-def _convolved(x: Array, weight: Array, window: Window, groups: int) -> Array:
-    patches = unfold(x, window=window)
-    if groups == 1:
-        return contract(patches, weight, spec="nchwij,ocij->nohw")
-    n, channels, *rest = patches.shape
-    patches = patches.reshape(n, groups, channels // groups, *rest)
-    filters = weight.reshape(groups, -1, *weight.shape[1:])
-    z = contract(patches, filters, spec="ngchwij,gocij->ngohw")
-    return z.reshape(n, len(weight), *rest[:2])
-
-
-def _convolved_in_parts(x: Array, weight: Array, *, window: Window, groups: int) -> Array:
-    """Convolve a few images at a time, to save memory where no gradient will need the windows."""
-    parts = min(len(x), math.ceil(x.size * math.prod(window.size) / _MOST_UNFOLDED))
-    if parts < 2 or not is_concrete(x):
-        return _convolved(x, weight, window, groups)
-    return np.concatenate(
-        [_convolved(part, weight, window, groups) for part in np.array_split(x, parts)]
-    )
+    z = convolve(input, weight, sliding=Sliding(window, (*margins(padding, *window),), groups))
+    return z if bias is None else z + bias.reshape(-1, 1, 1)
 
 
 def margins(padding: Pair | str, size: Any, stride: Any, dilation: Any) -> list[tuple[int, int]]:
@@ -93,7 +61,7 @@ def conv_transpose2d(
 
     `weight` is (channels, out channels / groups, height, width).
     """
-    n, channels, *places = input.shape
+    _, channels, *places = input.shape
     if weight.ndim != 4 or channels != len(weight) or channels % groups:
         raise ValueError(
             f"filters {weight.shape} in {groups} group(s) do not fit images {input.shape}, "
@@ -104,19 +72,11 @@ def conv_transpose2d(
     cut, extra = pair(padding, "padding", 0), pair(output_padding, "output_padding", 0)
     if any(e >= max(s, d) for e, s, d in zip(extra, window.stride, window.dilation)):
         raise ValueError(f"output_padding {output_padding} must be below the stride or dilation")
+    around = tuple((p, p - e) for p, e in zip(cut, extra))
     full = [(m - 1) * s + d * (k - 1) + 1 for m, k, s, d in zip(places, *window)]
-    if any(m + e <= 2 * p for m, p, e in zip(full, cut, extra)):
+    if min(left := tuple(m - sum(ends) for m, ends in zip(full, around))) < 1:
         raise ValueError(f"padding {padding} leaves nothing of an output of size {tuple(full)}")
-    outputs = weight.shape[1] * groups
-    if groups == 1:
-        patches = products.contract(input, weight, spec="nchw,coij->nohwij")
-    else:
-        input = input.reshape(n, groups, channels // groups, *places)
-        filters = weight.reshape(groups, -1, *weight.shape[1:])
-        patches = products.contract(input, filters, spec="ngchw,gcoij->ngohwij")
-        patches = patches.reshape(n, outputs, *places, *size)
-    z = indexing.fold(patches, window=window, shape=(n, outputs, *full))
-    z = padded(z, [(-p, e - p) for p, e in zip(cut, extra)])
+    z = convolve_back(input, weight, sliding=Sliding(window, around, groups), size=left)
     return z if bias is None else z + bias.reshape(-1, 1, 1)
 
 

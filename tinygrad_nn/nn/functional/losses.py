@@ -125,7 +125,9 @@ def _probabilities(x: Tensor, role: str, advice: str = "") -> Tensor:
 def _is_sigmoid(x: Tensor) -> bool:
     """Whether x holds what a sigmoid gave. To check that would only cut the tape in two."""
     node = base_of(x)._history
-    return node is not None and node.op is sigmoid and node.values[0] is x._storage.root.contents
+    if not (node and node.op and node.op.pure and node.op.name == sigmoid.name):
+        return False
+    return node.values[node.op.result] is x._storage.root.contents
 
 
 def _require_probabilities(x: Array, *, message: str) -> None:

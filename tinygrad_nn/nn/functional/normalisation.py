@@ -47,16 +47,15 @@ def batch_norm(
         if running_mean is None or running_var is None:
             raise ValueError("outside training, batch_norm needs running_mean and running_var")
         return _by_statistics(input, running_mean, running_var, weight, bias, eps)
-    if (count := input.numel() // input.shape[1]) < 2:
+    if input.numel() // input.shape[1] < 2:
         raise ValueError(
             f"batch norm needs more than one value a channel to train on, but got {input.shape}. "
             "Drop a last batch of one, or call model.eval()."
         )
-    y, mean, variance = _by_batch(input, weight, bias, eps)
-    rate, unbiased = tensor_from(momentum, input.dtype), count / (count - 1)
-    for running, now, scale in ((running_mean, mean, 1), (running_var, variance, unbiased)):
-        if running is not None:
-            overwrite(running.detach(), compute(_moved, running, now, rate, scale=scale))
+    rate = tensor_from(momentum, input.dtype)
+    y, *moved = _by_batch(input, running_mean, running_var, rate, weight, bias, eps)
+    for running, new in zip([v for v in (running_mean, running_var) if v is not None], moved):
+        overwrite(running.detach(), new)
     return y
 
 
@@ -76,13 +75,15 @@ def _by_statistics(x: Tensor, mean: Tensor, variance: Tensor, *rest: Any) -> Ten
 
 
 @composite
-def _by_batch(x: Tensor, *rest: Any) -> list[Tensor]:
-    """x normalised by its own statistics, and then those."""
-    axes = (0, *range(2, x.ndim))
+def _by_batch(x: Tensor, old_mean: Any, old_variance: Any, rate: Any, *rest: Any) -> list[Tensor]:
+    """x normalised by its own statistics, and then the next value of any running ones."""
+    axes, count = (0, *range(2, x.ndim)), x.numel() // x.shape[1]
     mean = x.mean(axes)
     centred = x - _per_channel(mean, x)
     variance = (centred**2).mean(axes)
-    return [_scaled(centred, variance, *rest), mean.detach(), variance.detach()]
+    moving = (old_mean, mean, 1), (old_variance, variance, count / (count - 1))
+    moved = [compute(_moved, a, b, rate, scale=scale) for a, b, scale in moving if a is not None]
+    return [_scaled(centred, variance, *rest), *moved]
 
 
 def _standardised(x: Tensor, axes: tuple[int, ...], eps: float) -> Tensor:

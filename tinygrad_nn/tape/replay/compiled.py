@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...autograd.modes import executed_by, mode
+from ...compiler import backend
 from ..backward import run_backward
 from ..recording import Recording
 from ..tape import Tape, is_off
@@ -172,4 +173,6 @@ def compile(function: Callable[..., Any]) -> Any:
     """
     if not callable(function):
         raise TypeError(f"compile takes a function or a module, not a {type(function).__name__}")
+    if not is_off():
+        backend.build()
     return Compiled(function)

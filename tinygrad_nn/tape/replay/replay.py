@@ -17,6 +17,7 @@ from ...compiler import memory
 from ...tree import leaves, map_leaves, refill
 from ..plan import Plan
 from ..recording import Recording
+from ..trie import MOST_AT_ONCE
 from . import allowlist
 from .guards import Refused
 from .walk import Walk
@@ -75,6 +76,8 @@ class Replay:
         if changed := self.guards.first_change(args, kwargs, self.identities):
             raise Refused(f"it changes {changed}")
         operands = sum(len(entry.arguments) for entry in recording.entries)
+        if operands + len(recording.results) > MOST_AT_ONCE:
+            raise Refused("it is too long to compile before it has proved worth it")
         if len(self.guards.labels) > _FREE_GUARDS + _GUARDS_PER_OPERAND * operands:
             raise Refused("its guards would cost more than to run it")
         self.effects = [
