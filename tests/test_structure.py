@@ -12,7 +12,7 @@ ROOT = Path(tn.__file__).parent
 
 # A part may import those in earlier rows, and those beside it.
 LEVELS = [
-    {"cache", "caller", "tree"},
+    {"cache", "caller", "cores", "tree"},
     {"arrays"},
     {"autograd"},
     {"ops"},

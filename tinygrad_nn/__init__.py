@@ -18,7 +18,7 @@ from .compat.files import load, save
 from .compat.install import install as _install
 from .compat.runner import replace_torch
 from .compat.settings import *
-from .compiler import get_num_threads, set_num_threads
+from .cores import get_num_threads, set_num_threads
 from .explain import draw, explain
 from .ops.arranging import *
 from .ops.creation import *

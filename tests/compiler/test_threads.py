@@ -6,8 +6,7 @@ import pytest
 
 import tinygrad_nn as tn
 from tests.helpers import assert_close, assert_same, step_of
-from tinygrad_nn import nn, optim
-from tinygrad_nn.compiler import cores
+from tinygrad_nn import cores, nn, optim
 
 
 @pytest.fixture(autouse=True)

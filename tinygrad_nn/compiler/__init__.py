@@ -6,6 +6,5 @@ native/    emit the loop nests as LLVM IR, and run them on threads
 
 from . import backend, memory
 from .computation import Computation
-from .cores import get_num_threads, set_num_threads
 
-__all__ = ["Computation", "backend", "get_num_threads", "memory", "set_num_threads"]
+__all__ = ["Computation", "backend", "memory"]

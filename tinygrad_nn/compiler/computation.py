@@ -6,6 +6,10 @@ import numpy as np
 
 from ..trace import Traced, needed
 
+_DTYPES = "?fd" + np.typecodes["AllInteger"]
+Nodes = Sequence[Traced]
+Outputs = Sequence[tuple[Traced, Traced | None]]
+
 
 class Computation:
     """Each output is a node, and the input (if any) whose memory it may take over.
@@ -13,12 +17,7 @@ class Computation:
     In the step of a loop, the inputs that are `invariant` stay the same from step to step.
     """
 
-    def __init__(
-        self,
-        outputs: Sequence[tuple[Traced, Traced | None]],
-        checks: Sequence[Traced],
-        invariant: Sequence[Traced] = (),
-    ) -> None:
+    def __init__(self, outputs: Outputs, checks: Nodes, invariant: Nodes = ()) -> None:
         self.invariant = {node.number for node in invariant}
         self.outputs = [node for node, _ in outputs]
         replaced = [old for _, old in outputs if old is not None]
@@ -30,15 +29,11 @@ class Computation:
         self.nodes = self.inputs + steps
         place = {node.number: i for i, node in enumerate(self.nodes)}
         self.overwritten = [None if old is None else place[old.number] for _, old in outputs]
-        self.structure = (
-            tuple((node.signature, *[place[x.number] for x in node.inputs]) for node in self.nodes),
-            tuple(zip([place[node.number] for node in self.outputs], self.overwritten)),
-        )
+        calls = [(node.signature, *[place[x.number] for x in node.inputs]) for node in self.nodes]
+        ends = zip([place[node.number] for node in self.outputs], self.overwritten)
+        self.structure = tuple(calls), tuple(ends)  # equal for computations with the same code
 
     @property
     def compilable(self) -> bool:
         """Whether native code has all its dtypes."""
-        dtypes = {node.dtype for node in self.nodes}
-        return all(
-            d.isnative and (d.kind in "biu" or d in (np.float32, np.float64)) for d in dtypes
-        )
+        return all(node.dtype.isnative and node.dtype.char in _DTYPES for node in self.nodes)

@@ -68,10 +68,8 @@ def scratch(uses: Sequence[Sequence[Buffer]], private: bool = False) -> dict[Buf
     for step, buffers in enumerate(uses):
         for buffer in buffers:
             if buffer not in starts and not (buffer.zeroed or buffer.padded):
-                size, start = (
-                    math.ceil(buffer.size * buffer.dtype.itemsize / CACHE_LINE) * CACHE_LINE,
-                    0,
-                )
+                size = math.ceil(buffer.size * buffer.dtype.itemsize / CACHE_LINE) * CACHE_LINE
+                start = 0
                 for other_start, other_end, _ in sorted(taken, key=lambda item: item[0]):
                     if start + size <= other_start:
                         break

@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..arrays import Array
@@ -14,16 +14,11 @@ from .entries import MOST_ENTRIES, ShapedByNumbers, filled, has_index, template_
 from .macro import run_macro
 
 
-def run_backward(
-    executor: Executor,
-    seeds: Sequence[tuple[Node, Any]],
-    inputs: Container[Node] | None,
-    retain: bool,
-    create: bool,
-) -> dict[Node, Tensor] | None:
-    """The gradients; or None if the pass must run rule by rule, as when it calls a user's code."""
+def run_backward(executor: Executor, seeds: Any, inputs: Any, retain: bool, create: bool) -> Any:
+    """`Executor.backward`. It gives None where the pass must call a user's code, for instance."""
     starts, values = map(list, zip(*seeds))
     nodes = within = ancestry(starts, inline=False)
+    border: set[Any] = set()
     if inputs is not None:  # the parents that get no gradient come first
         within = list(descendants(inputs, nodes))
         border = dict.fromkeys(x for node in within for x in node.parents).keys() - {None, *within}
@@ -39,9 +34,7 @@ def run_backward(
             return None
         if node.owner if inputs is None else node in inputs:
             wanted.append(node)
-        if not node.parents or (
-            inputs is not None and border.issuperset(filter(None, node.parents))
-        ):
+        if not node.parents or (border and border.issuperset(filter(None, node.parents))):
             graph.append(None)  # the pass ends here
             continue
         if node.freed or not node.op.pure:
@@ -71,16 +64,9 @@ def run_backward(
     return dict(zip(wanted, gradients))
 
 
-def _passed_back(
-    arrays: Sequence[Array],
-    nodes: Sequence[Node],
-    seeds: Sequence[Any],
-    values_of: Callable[[Node], Any],
-    graph: Any,
-    roots: Sequence[int],
-    wanted: Sequence[int],
-) -> list[Any]:
+def _passed_back(arrays: Any, nodes: Any, seeds: Any, values_of: Any, key: Any) -> list[Any]:
     """Build the graph again from blank nodes, around any kind of array, and send seeds through."""
+    graph, roots, wanted = key["graph"], key["roots"], key["wanted"]
     rest = iter(arrays[len(roots) :])
     for node, (op, parents, count, template) in itertools.compress(zip(nodes, graph), graph):
         if count:
@@ -100,7 +86,7 @@ def _passed_back(
 
 def _gradients(*arrays: Array, **key: Any) -> list[Array]:
     nodes, seeds = [Node() for _ in key["graph"]], arrays[: len(key["roots"])]
-    return unshared(_passed_back(arrays, nodes, seeds, operator.attrgetter("values"), **key), seeds)
+    return unshared(_passed_back(arrays, nodes, seeds, operator.attrgetter("values"), key), seeds)
 
 
 def _tracked_gradients(arrays: Sequence[Array], nodes: Sequence[Any], **key: Any) -> list[Tensor]:
@@ -110,4 +96,4 @@ def _tracked_gradients(arrays: Sequence[Array], nodes: Sequence[Any], **key: Any
         return list(map(wrap, node.values, (node, *node.parents)))
 
     seeds = list(map(wrap, arrays, nodes[len(key["graph"]) :]))
-    return [tensor_from(g).clone() for g in _passed_back(arrays, nodes, seeds, tensors_of, **key)]
+    return [tensor_from(g).clone() for g in _passed_back(arrays, nodes, seeds, tensors_of, key)]

@@ -23,6 +23,10 @@ class Entry(NamedTuple):
     results: list[tuple[Shape, DType, int]]  # the shape, dtype and size of each
 
 
+Entries = Sequence[Entry]
+Slots = Sequence[int]
+
+
 class ShapedByNumbers(Exception):
     """An index holds a mask, so the shape of the result depends on the numbers."""
 
@@ -34,7 +38,7 @@ def listed(result: Any) -> list[Array]:
 
 
 @np.errstate(all="ignore")  # a warning would name the wrong line
-def evaluate(entries: Sequence[Entry], inputs: Sequence[Array], wanted: Sequence[int]) -> list[Any]:
+def evaluate(entries: Entries, inputs: Sequence[Array], wanted: Slots) -> list[Any]:
     """Run the entries on any kind of array, and give the values in the slots `wanted`."""
     last_use = {slot: i for i, entry in enumerate(entries) for slot in entry.arguments}
     last_use |= dict.fromkeys(wanted, len(entries))
@@ -77,9 +81,7 @@ def has_index(options: dict[str, Any]) -> bool:
     return "index" in options or "indices" in options
 
 
-def with_index_as_arguments(
-    function: Callable[..., Any], values: Sequence[Value], options: dict[str, Any]
-) -> tuple[Callable[..., Any], list[Value], dict[str, Any]]:
+def without_index(function: Any, values: Sequence[Value], options: Any) -> tuple[Any, Any, Any]:
     """The same call, with the arrays of its index after its other arguments."""
     arrays = list(values)
     template = template_of(tuple(options.items()), arrays)

@@ -53,15 +53,13 @@ class Subgraph:
         """Turn the node into those that it stands for. One use's results share some, in `uses`."""
         made = uses.setdefault(id(node.options), {})
         made |= zip(self.parents, node.parents)
-        pool = [*node.values, *self.constants]
-        for older, (name, op, sources, places, options) in enumerate(
-            self.nodes, 1 - len(self.nodes)
-        ):
+        pool, count = [*node.values, *self.constants], len(self.nodes)
+        for older, (name, op, sources, places, options) in enumerate(self.nodes, 1 - count):
             if name not in made:
                 x = made[name] = Node() if older else node
                 parents, values = [*map(made.get, sources)], [pool[i] for i in places]
                 x.op, x.parents, x.values, x.options = op, parents, values, options
-                x.age, x.freed = node.age - older / len(self.nodes), node.freed
+                x.age, x.freed = node.age - older / count, node.freed
 
 
 class Macro:
@@ -120,13 +118,7 @@ def _macro(default_dtype: Any, *arguments: Any) -> Macro:
     return Macro(*arguments)
 
 
-def run_macro(
-    executor: Executor,
-    function: Callable[..., Any],
-    values: list[Value],
-    parents: Sequence[Node | None],
-    options: dict[str, Any],
-) -> Any:
+def run_macro(executor: Executor, function: Any, values: Any, parents: Any, options: Any) -> Any:
     """`function(values, parents, **options)`, as one entry."""
     kinds, tracked = (*map(_KIND, values),), (*map(bool, parents),)
     macro = _macro(dtypes.default.float, function, kinds, tracked, (*options.items(),))

@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..arrays import Array
 from ..caller import noted_if_slow
 from ..compiler import Computation, backend, memory
 from ..trace import Trace, TraceError
-from .entries import Entry, evaluate
+from .entries import Entries, Slots, evaluate
 
 _MOST_SHARED = 16  # programs that are kept for other threads, functions and runs to use again
 _shared: collections.OrderedDict[Any, Any] = collections.OrderedDict()
@@ -24,13 +24,7 @@ class Plan:
     """
 
     @noted_if_slow("compiling to native code, which takes a while for so large a model")
-    def __init__(
-        self,
-        entries: Sequence[Entry],
-        inputs: Sequence[Array],
-        wanted: Sequence[int],
-        overwrites: Sequence[int | None],
-    ) -> None:
+    def __init__(self, entries: Entries, inputs: Any, wanted: Slots, overwrites: Any) -> None:
         self.program: Any = None
         trace = Trace()
         try:
@@ -73,9 +67,7 @@ def _program_for(computation: Computation) -> Any:
     return program
 
 
-def natural_overwrites(
-    entries: Sequence[Entry], inputs: Sequence[Array], wanted: Sequence[int]
-) -> list[int | None]:
+def natural_overwrites(entries: Entries, inputs: list[Array], wanted: Slots) -> list[int | None]:
     """For each wanted slot, the input that it is most likely the next value of, if there is one.
 
     An entry's nth result follows from its nth argument, as in `p - step` and in an optimiser.

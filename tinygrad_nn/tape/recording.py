@@ -1,6 +1,5 @@
 """The tape of one call: every operation is an entry, and NumPy computes each at once."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,14 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..autograd.executor import NUMPY, Executor, Value
 from ..caller import users_line
-from .entries import (
-    MOST_ENTRIES,
-    Entry,
-    ShapedByNumbers,
-    has_index,
-    listed,
-    with_index_as_arguments,
-)
+from .entries import MOST_ENTRIES, Entry, ShapedByNumbers, has_index, listed, without_index
 
 _WATCHED = 1 << 16  # elements; a larger array that a body names keeps it from being replayed anyway
 
@@ -48,16 +40,11 @@ class Recording(Executor):
         return self.slots[id(array)]
 
     def run(
-        self,
-        function: Callable[..., Any],
-        values: Sequence[Value],
-        options: dict[str, Any],
-        heavy: bool = False,
-        tracked: bool = False,
+        self, function: Any, values: Any, options: Any, heavy: bool = False, tracked: bool = False
     ) -> Any:
         try:
             if has_index(options):
-                function, values, options = with_index_as_arguments(function, values, options)
+                function, values, options = without_index(function, values, options)
         except ShapedByNumbers:
             self.stop("it indexes by a mask, so a shape depends on the numbers")
         if len(self.entries) == MOST_ENTRIES:

@@ -22,14 +22,7 @@ from ..autograd.modes import mode
 from ..autograd.tensor import wrap
 from ..compiler import backend
 from .backward import run_backward
-from .entries import (
-    Entry,
-    ShapedByNumbers,
-    evaluate,
-    has_index,
-    listed,
-    with_index_as_arguments,
-)
+from .entries import Entry, ShapedByNumbers, evaluate, has_index, listed, without_index
 from .macro import run_macro
 from .scan import run_scan
 from .trie import MOST_AT_ONCE, MOST_PLANS, Step, Trie
@@ -113,12 +106,7 @@ class Tape(Executor):
     # Recording
 
     def run(
-        self,
-        function: Callable[..., Any],
-        values: Sequence[Value],
-        options: dict[str, Any],
-        heavy: bool = False,
-        tracked: bool = False,
+        self, function: Any, values: Any, options: Any, heavy: bool = False, tracked: bool = False
     ) -> Any:
         """A sequence starts at a layer or a node. Preparing data, which varies, stays off it."""
         if not (heavy or tracked) or execution == "numpy" or backend.is_missing:
@@ -135,7 +123,7 @@ class Tape(Executor):
         try:
             with self.lock:
                 if options and has_index(options):
-                    result = self._record(*with_index_as_arguments(function, values, options))
+                    result = self._record(*without_index(function, values, options))
                 else:
                     result = self._record(function, values, options)
         except ShapedByNumbers:
@@ -202,9 +190,8 @@ class Tape(Executor):
             self.places.pop(id(x), None)
         del self.inputs[self.step.inputs :], self.results[self.step.slots :]
 
-    def _run_at_once(
-        self, key: Any, step: Step | None, function: Any, values: Sequence[Value], options: Any
-    ) -> tuple[Step, list[Array]]:
+    def _run_at_once(self, key: Any, step: Any, function: Any, values: Any, options: Any) -> Any:
+        """The step, which is made if it is new, and the results by NumPy."""
         if self.step.deferred:  # the sequence has left the paths that lead to plans
             missing = [x for x in self._alive() if x.array is None]
             for x, array in zip(missing, self._by_numpy(missing)):
@@ -247,12 +234,8 @@ class Tape(Executor):
         key = scan, scan.kinds(arrays, len(arrays[0]))
         due = self.trie.scan_is_due(key, len(results[0]))
         wanted = due or at_once or execution == "native"
-        return (
-            wanted
-            and not is_off()
-            and all(x.size for x in arrays)
-            and run_scan(scan, arrays, results)
-        )
+        possible = not is_off() and all(x.size for x in arrays)
+        return wanted and possible and run_scan(scan, arrays, results)
 
     def seeded(self, new_run: bool) -> None:
         """Each run has a trie of its own, so that the same seed goes native at the same steps."""

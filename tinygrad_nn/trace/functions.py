@@ -69,9 +69,7 @@ def _same_shape(function: Any) -> Callable[..., Traced]:
 def _reduction(function: Any, dtype_of: Callable[[Any], Any]) -> Callable[..., Traced]:
     def reduce(trace: Trace, a: Traced, axis: Any = None, *, keepdims: bool = False) -> Traced:
         axes = tuple(sorted(normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)))
-        shape = tuple(
-            1 if i in axes else n for i, n in enumerate(a.shape) if keepdims or i not in axes
-        )
+        shape = [1 if i in axes else n for i, n in enumerate(a.shape) if keepdims or i not in axes]
         a = a.astype(dtype_of(a.dtype))
         return trace.record(function, (a,), {"axis": axes, "keepdims": keepdims}, shape, a.dtype)
 
@@ -82,12 +80,8 @@ _sum = _reduction(arrays.total, lambda dtype: np.zeros(1, dtype).sum().dtype)
 
 
 def _position(extreme: Callable[..., Array]) -> Callable[..., Array]:
-    def position(
-        trace: Trace, a: Array, axis: int | None = None, *, keepdims: bool = False
-    ) -> Array:
-        shape = (
-            a.shape if axis is None else a.shape[axis:][:1] + (1,) * (a.ndim - axis % a.ndim - 1)
-        )
+    def position(trace: Trace, a: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
+        shape = a.shape if axis is None else (a.shape[axis], *[1] * (a.ndim - axis % a.ndim - 1))
         places = np.arange(np.prod(shape, dtype=int)).reshape(shape)
         found = (a == extreme(a, axis, keepdims=True)) | (a != a)
         return np.min(np.where(found, places, places.size), axis, keepdims=keepdims)
@@ -110,9 +104,7 @@ def _reshape(trace: Trace, a: Traced, shape: Any) -> Traced:
 
 
 def _reshaping(function: Any) -> Callable[..., Traced]:
-    return lambda trace, a, *args, **options: _reshape(
-        trace, a, function(_hollow(a), *args, **options).shape
-    )
+    return lambda trace, a, *args, **kw: _reshape(trace, a, function(_hollow(a), *args, **kw).shape)
 
 
 def _transposing(function: Any) -> Callable[..., Traced]:
@@ -160,9 +152,7 @@ def _contract(trace: Trace, a: Any, b: Any, *, spec: str) -> Traced:
     left, right, out = letters(spec)
     size = dict(zip(left + right, a.shape + b.shape))
     operands = trace.lift(a, dtype), trace.lift(b, dtype)
-    return trace.record(
-        arrays.contract, operands, {"spec": spec}, tuple(map(size.__getitem__, out)), dtype
-    )
+    return trace.record(arrays.contract, operands, {"spec": spec}, [size[c] for c in out], dtype)
 
 
 def _standard_index(trace: Trace, index: Index, shape: Shape) -> Index:
@@ -173,9 +163,8 @@ def _standard_index(trace: Trace, index: Index, shape: Shape) -> Index:
             part = part if type(part) is Traced else np.asarray(part)
             if part.dtype == bool and (type(part) is Traced or not part.ndim):
                 refuse_read()
-            parts += [
-                trace.lift(x, np.int64) for x in (part.nonzero() if part.dtype == bool else [part])
-            ]
+            positions = part.nonzero() if part.dtype == bool else [part]
+            parts += [trace.lift(x, np.int64) for x in positions]
         else:
             parts.append(int(part) if isinstance(part, np.integer) else part)
     sized = [part for part in parts if part is not None]
@@ -200,15 +189,13 @@ def _gather(trace: Trace, x: Any, *, index: Index) -> Traced:
 
 def _scatter_add(trace: Trace, *pieces: Any, indices: tuple[Index, ...], shape: Shape) -> Traced:
     options = {"indices": tuple(_standard_index(trace, i, shape) for i in indices), "shape": shape}
-    return trace.record(
-        arrays.scatter_add, tuple(map(trace.lift, pieces)), options, shape, pieces[0].dtype
-    )
+    return trace.record(arrays.scatter_add, trace.lifted(pieces), options, shape, pieces[0].dtype)
 
 
 def _assign(trace: Trace, x: Any, values: Any, *, index: Index) -> Traced:
     x, values = trace.lift(x), trace.lift(values, x.dtype)
     if any(map(arrays.is_mask, index)):  # NumPy will count the places
-        index = substituted(index, trace.lift)
+        index = trace.lifted(index)
     else:
         index = _standard_index(trace, index, x.shape)
         values = _broadcast_to(trace, values, _picked_shape(x, index))
@@ -225,9 +212,7 @@ def _fold(trace: Trace, x: Traced, *, window: Window, shape: Shape) -> Traced:
 
 def _scan(trace: Trace, *given: Any, scan: Scan) -> Traced:
     size = sum(map(math.prod, scan.shapes(given)))
-    return trace.record(
-        scan_flat, (*map(trace.lift, given),), {"scan": scan}, (size,), given[0].dtype
-    )
+    return trace.record(scan_flat, trace.lifted(given), {"scan": scan}, [size], given[0].dtype)
 
 
 def _require(trace: Trace, valid: Any, values: Any, **options: Any) -> None:
@@ -253,9 +238,7 @@ _STANDARD: dict[object, Callable[..., Any]] = {
     np.ones_like: _filled(1),
     np.flip: _flip,
     np.concatenate: _concatenate,
-    np.stack: lambda trace, pieces, axis=0: np.concatenate(
-        [np.expand_dims(x, axis) for x in pieces], axis
-    ),
+    np.stack: lambda trace, xs, axis=0: np.concatenate([np.expand_dims(x, axis) for x in xs], axis),
     np.matmul: lambda trace, a, b: arrays.matmul(trace.lift(a), trace.lift(b)),
     np.shape: lambda trace, a: a.shape,
     np.ndim: lambda trace, a: a.ndim,
@@ -301,20 +284,17 @@ def _tried(trace: Trace, function: Any, args: Sequence[Any], options: dict[str, 
     if "out" in options:
         refuse_write()
     with np.errstate(all="ignore"):
-        trial = function(
-            *substituted(args, numbers), **{k: substituted(v, numbers) for k, v in options.items()}
-        )
+        trial = function(*substituted(args, numbers), **substituted(options, numbers))
     if function in _SHAPED_BY_NUMBERS or not all(hasattr(x, "shape") for x in leaves(trial)):
         refuse_read()
-    args = substituted(args, trace.lift)
-    options = {name: substituted(value, trace.lift) for name, value in options.items()}
+
+    def recorded(x: Array, position: int | None = None) -> Traced:
+        return trace.record(Other(function, position), args, options, x.shape, x.dtype)
+
+    args, options = trace.lifted((args, options))
     if hasattr(trial, "shape"):
-        return trace.record(Other(function), args, options, trial.shape, trial.dtype)
-    parts = [
-        trace.record(Other(function, i), args, options, x.shape, x.dtype)
-        for i, x in enumerate(trial)
-    ]
-    return getattr(trial, "_make", type(trial))(parts)
+        return recorded(trial)
+    return getattr(trial, "_make", type(trial))([recorded(x, i) for i, x in enumerate(trial)])
 
 
 @functools.lru_cache(1024)

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -55,9 +56,11 @@ class Trace:
             return self.lift(np.broadcast_to(self.input(distinct.copy()), array.shape))
         return self.input(array.copy())
 
-    def record(
-        self, function: Any, args: Sequence[Any], options: dict[str, Any], shape: Shape, dtype: Any
-    ) -> "Traced":
+    def lifted(self, value: Any) -> Any:
+        """An argument with each array in it lifted."""
+        return substituted(value, self.lift)
+
+    def record(self, function: Any, args: Any, options: Any, shape: Any, dtype: Any) -> "Traced":
         """The node for `function(*args, **options)`."""
         inputs: list[Traced] = []
 
@@ -72,14 +75,15 @@ class Trace:
         signature = function, frozen(args), *options, *map(frozen, options.values())
         key = signature, *[node.number for node in inputs]
         if key not in self._recorded:
-            self._recorded[key] = Traced(
-                self, function, args, options, inputs, signature, shape, dtype
-            )
+            node = Traced(self, function, args, options, inputs, signature, (*shape,), dtype)
+            self._recorded[key] = node
         return self._recorded[key]
 
     def compute(self, nodes: Sequence["Traced"]) -> list[Array]:
         """The numbers of some nodes, by NumPy."""
-        evaluate(needed(nodes), self.values)
+        for node in needed(nodes):
+            if node.number not in self.values:
+                self.values[node.number] = call(node, lambda x: self.values[x.number])
         return [self.values[node.number] for node in nodes]
 
     def close(self) -> None:
@@ -88,42 +92,28 @@ class Trace:
             collection.clear()
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     """Stands in for the ndarray `function(*args, **options)`, or with no function for an input."""
 
-    __slots__ = (
-        "args",
-        "dtype",
-        "function",
-        "inputs",
-        "number",
-        "options",
-        "shape",
-        "signature",
-        "trace",
-        "weak",
-    )
+    trace: Trace
+    function: Any
+    args: Sequence[Any]
+    options: dict[str, Any]
+    inputs: Sequence["Traced"]  # the traced arrays among the arguments and options
+    signature: Any  # all the rest of the call, as a key
+    shape: Shape
+    dtype: Any
+    number: int = 0
+    weak: bool = False  # whether it stands for a Python float, which adopts an array's dtype
+
     __array_priority__ = 50  # between ndarray's and Tensor's
     is_traced = True
     dispatch: ClassVar[Callable[..., Any]]  # set by functions.py
 
-    def __init__(
-        self,
-        trace: Trace,
-        function: Any,
-        args: Sequence[Any],
-        options: dict[str, Any],
-        inputs: Sequence["Traced"],
-        signature: Any,
-        shape: Shape,
-        dtype: Any,
-    ) -> None:
-        self.trace, self.function, self.args, self.options = trace, function, args, options
-        self.inputs = inputs  # the traced arrays among the arguments and options
-        self.signature = signature  # all the rest of the call, as a key
-        self.shape, self.dtype, self.number = shape, np.dtype(dtype), len(trace.nodes)
-        self.weak = False  # whether it stands for a Python float, which adopts an array's dtype
-        trace.nodes.append(self)
+    def __post_init__(self) -> None:
+        self.dtype, self.number = np.dtype(self.dtype), len(self.trace.nodes)
+        self.trace.nodes.append(self)
 
     @property
     def ndim(self) -> int:
@@ -162,8 +152,8 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return self
 
     def __getattr__(self, name: str) -> Any:
-        if name in _METHODS:
-            return functools.partial(_METHODS[name], self)
+        if (function := name.replace("flatten", "ravel")) in _METHODS.split():
+            return functools.partial(getattr(np, function), self)
         if not name.startswith("_") and hasattr(np.ndarray, name):
             refuse_read()
         raise AttributeError(name)
@@ -194,13 +184,10 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return f"<traced {self.dtype} {self.shape}>"
 
 
-_METHODS: dict[str, Any] = {"flatten": np.ravel, "max": np.max, "min": np.min} | {
-    function.__name__: function
-    for function in (
-        np.all, np.any, np.argmax, np.argmin, np.clip, np.cumsum, np.dot, np.mean, np.prod,
-        np.ravel, np.repeat, np.round, np.squeeze, np.std, np.sum, np.swapaxes, np.take, np.var,
-    )
-}  # fmt: skip
+_METHODS = """
+    all any argmax argmin clip cumsum dot max mean min prod ravel repeat round squeeze std sum
+    swapaxes take var
+"""  # of an ndarray, that are NumPy's functions of the same names
 
 
 def needed(roots: Iterable[Traced]) -> list[Traced]:
@@ -217,6 +204,8 @@ def needed(roots: Iterable[Traced]) -> list[Traced]:
 
 def substituted(value: Any, replace: Callable[[Any], Any]) -> Any:
     """An argument with `replace` applied to each array in it."""
+    if type(value) is dict:
+        return {name: substituted(item, replace) for name, item in value.items()}
     if type(value) in (tuple, list):
         return type(value)(substituted(item, replace) for item in value)
     return replace(value) if isinstance(value, np.ndarray | Traced) else value
@@ -224,17 +213,9 @@ def substituted(value: Any, replace: Callable[[Any], Any]) -> Any:
 
 def call(node: Traced, value_of: Callable[[Traced], Array]) -> Array:
     """Make the call that a node recorded, on the arrays that `value_of` gives."""
-    options = {name: substituted(value, value_of) for name, value in node.options.items()}
+    args, options = substituted((node.args, node.options), value_of)
     with np.errstate(all="ignore"):
-        result = node.function(*substituted(node.args, value_of), **options)
+        result = node.function(*args, **options)
     if result is not None and np.shape(result) != node.shape:
         raise TraceError(f"{node.function} cannot be traced: its shape depends on the numbers")
     return result
-
-
-def evaluate(nodes: Iterable[Traced], values: dict[int, Array]) -> dict[int, Array]:
-    """Run a graph in NumPy: extend `values`, which holds its inputs, to all of its nodes."""
-    for node in nodes:
-        if node.number not in values:
-            values[node.number] = call(node, lambda x: values[x.number])
-    return values

@@ -5,7 +5,7 @@ with the vector axis of its readers innermost.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ...arrays.dtypes import DType
 from ...trace import Traced
 from .ir import Access, Buffer, Expr, Machine, accesses, depth_of
 
+Axis = int | None
 CACHE_LINE, PAGE = 64, 4096  # bytes
 _ALIASING_ROW = 8 * CACHE_LINE  # rows a multiple of this apart crowd into a few cache sets
 _LEAST_LANE_USAGE = 0.55  # a batch that leaves more lanes idle is not worth putting innermost
@@ -24,9 +25,7 @@ _LANE_SUM_COST = 8  # for each result that is reduced across the lanes: shuffles
 _TRANSPOSE_COST = 2  # for each result that its reader would like in another layout
 
 
-def dense(
-    shape: Shape, dtype: DType, inner: int | None = None, staggered: int | None = None
-) -> Access:
+def dense(shape: Shape, dtype: DType, inner: Axis = None, staggered: Axis = None) -> Access:
     """Make a buffer for an array, in C order or with the axis `inner` moved innermost.
 
     Strides that are multiples of a large power of two use few of the cache's sets. So such rows of
@@ -55,9 +54,7 @@ def innermost(shape: Shape) -> int | None:
     return max((axis for axis, n in enumerate(shape) if n > 1), default=None)
 
 
-def preferred_axes(
-    nodes: Sequence[Traced], outputs: Iterable[Traced], machine: Machine
-) -> dict[int, int]:
+def preferred_axes(nodes: list[Traced], outputs: list[Traced], machine: Machine) -> dict[int, int]:
     """The axis that a later use would like innermost, by node number, where there is one.
 
     Outputs are in C order. Images go batch-last, which lets a convolution, its two gradients,
@@ -99,12 +96,7 @@ def varies(expr: Expr | None, axis: int) -> bool:
 
 
 def vector_axis(
-    shape: Shape,
-    exprs: Sequence[Expr],
-    lanes: int,
-    preferred: int | None,
-    reduced: Axes,
-    excluded: Axes,
+    shape: Shape, exprs: list[Expr], lanes: int, preferred: Axis, reduced: Axes, excluded: Axes
 ) -> int | None:
     """Choose the axis to vectorise: that with which the loop nest takes the fewest instructions.
 

@@ -22,18 +22,7 @@ from ...trace import Traced, constant
 from ..computation import Computation
 from . import maths
 from .indexing import indexed
-from .ir import (
-    Access,
-    Buffer,
-    Constant,
-    Expr,
-    Machine,
-    NumpyCall,
-    Stage,
-    accesses,
-    viewed,
-    with_axes,
-)  # fmt: skip
+from .ir import Access, Buffer, Constant, Expr, Machine, Stage, accesses, viewed, with_axes
 from .layout import convolved_images, dense, preferred_axes
 from .products import best_plan, packed, split_axes, split_sum
 from .stages import StageBuilder
@@ -98,11 +87,6 @@ class Lowering(StageBuilder):
         full_reads = sum(x.span(node.shape) == node.size for x in accesses(expr))
         return len(users) > 1 and (expr.cost > _CHEAP_CHAIN or full_reads > 1)
 
-    def left_to_numpy(self, node: Traced) -> Access:
-        target = dense(node.shape, node.dtype)
-        self.stages.append(NumpyCall(node, target, [self.in_c_order(x) for x in node.inputs]))
-        return target
-
     # Elementwise operations and views
 
     def elementwise(self, node: Traced, *args: Any, **options: Any) -> Any:
@@ -158,14 +142,10 @@ class Lowering(StageBuilder):
             return self.preferred.get(node.number)
         return self.preferred.get(node.number, self.inner_axis(piece, self.exprs[piece.number]))
 
-    def scatter_add(
-        self, node: Traced, *pieces: Traced, indices: Sequence[Index], shape: Shape
-    ) -> Any:
+    def scatter_add(self, node: Traced, *pieces: Traced, indices: Any, shape: Shape) -> Any:
         count = _places_written(shape, indices) if all(map(is_basic, indices)) else 0
-        accumulated, inner = (
-            count < sum(x.size for x in pieces),
-            self.inner_of_piece(node, pieces[0]),
-        )
+        accumulated = count < sum(x.size for x in pieces)
+        inner = self.inner_of_piece(node, pieces[0])
         if count == node.size and not accumulated:
             target = self.target_for(node, inner)
             target.buffer.pieced = True
@@ -240,7 +220,8 @@ class Lowering(StageBuilder):
             return with_axes(operands[0] * operands[1], list(range(len(out))))
         shape, operands, parts = split_sum(shape, reduced, operands)
         reduced = tuple(range(node.ndim + len(parts), len(shape)))
-        plan = best_plan(shape, reduced, operands, self.preferred.get(node.number), self.machine)
+        sketch = Stage(shape, operands[0], operands[0] * operands[1], reduced=reduced)
+        plan = best_plan(sketch, self.preferred.get(node.number), self.machine)
         for i, axis in plan.packs.items():
             if operands[i].strides[axis]:
                 operands[i], copy = packed(operands[i], shape, reduced, axis, plan.tile[axis])

@@ -17,6 +17,7 @@ from ...arrays import Axes, Shape
 from .ir import Access, Buffer, Machine, Stage, coalesced, depth_of, restrided, runs_on
 from .layout import PAGE, lane_usage, varies
 
+Packs = dict[int, int]  # which operand to pack -> the axis along which it is cut into panels
 _NO_AXIS = -1  # stands for a side of the tile where an operand has no axis of its own
 
 # The plans to try
@@ -64,29 +65,21 @@ class ProductPlan(NamedTuple):
     cycles: float
     vector: int  # the axis that runs across the vector lanes
     tile: dict[int, int]  # axis -> the tile's extent along it
-    packs: dict[int, int]  # which operand to pack -> the axis along which it is cut into panels
+    packs: Packs
 
 
-def best_plan(
-    shape: Shape, reduced: Axes, operands: list[Access], preferred: int | None, machine: Machine
-) -> ProductPlan:
-    """The fastest plan for summing the product of two operands over the axes `reduced`.
-
-    `preferred` is the axis that the result's readers would like innermost.
-    """
-    sketch = Stage(shape, operands[0], operands[0] * operands[1], reduced=reduced)
-    (merged,) = coalesced([sketch], among=reduced)  # as they will be in the kernel
-    plans = _Planner(merged.shape, reduced, merged.reads, machine).plans(preferred)
-    plan = min(plans, key=lambda plan: plan.cycles)
+def best_plan(product: Stage, preferred: int | None, machine: Machine) -> ProductPlan:
+    """The fastest plan. `preferred` is the axis that the result's readers would like innermost."""
+    (merged,) = coalesced([product], among=product.reduced)  # as they will be in the kernel
+    plan = min(_Planner(merged, machine).plans(preferred), key=lambda plan: plan.cycles)
     return plan._replace(tile={axis: n for axis, n in plan.tile.items() if axis != _NO_AXIS})
 
 
 class _Planner:
     """Lists the plans for one product, and estimates their cycles."""
 
-    def __init__(
-        self, shape: Shape, reduced: Axes, operands: list[Access], machine: Machine
-    ) -> None:
+    def __init__(self, product: Stage, machine: Machine) -> None:
+        shape, reduced, operands = product.shape, product.reduced, product.reads
         self.shape = (*shape, 1)  # the 1 is the size of _NO_AXIS
         self.reduced, self.operands, self.registers = reduced, operands, machine.registers
         self.lanes = machine.lanes(operands[0].dtype)
@@ -106,16 +99,15 @@ class _Planner:
             packs = {i: vector for i, (_, pack) in enumerate(loads) if pack}
             cycles = sum(cycles for cycles, _ in loads)
             if vector in self.reduced:
+                cycles += results * _LANE_SUM_CYCLES
                 for tile, work in self.dot_tiles(vector):
-                    yield ProductPlan(
-                        cycles + work + results * _LANE_SUM_CYCLES, vector, tile, packs
-                    )
+                    yield ProductPlan(cycles + work, vector, tile, packs)
             else:
                 if preferred not in (None, vector):
                     cycles += results * _RELAYOUT_CYCLES
                 elif preferred is None and vector != last and not self.shape[last] % self.lanes:
                     cycles += results * _DISORDER_CYCLES
-                yield from self.outer_product_plans(vector, cycles, packs)
+                yield from self.outer_products(vector, cycles, packs)
 
     def loading(self, x: Access, vector: int) -> tuple[float, bool]:
         """The extra cycles to load x in vectors along an axis, and whether to pack it first."""
@@ -134,9 +126,7 @@ class _Planner:
         pack = misses and repays and vector not in self.reduced
         return span * _COPY_CYCLES if pack else 0, pack
 
-    def outer_product_plans(
-        self, vector: int, cycles: float, packs: dict[int, int]
-    ) -> Iterator[ProductPlan]:
+    def outer_products(self, vector: int, cycles: float, packs: Packs) -> Iterator[ProductPlan]:
         """The plans whose vector axis is one of the result's. Each adds to `cycles` and `packs`."""
         shape, lanes = self.shape, self.lanes
         scalars = [i for i, x in enumerate(self.operands) if not x.strides[vector]]

@@ -13,10 +13,8 @@ from .layout import dense, vector_axis
 
 _LONGEST_FLOAT32_SUM = 128  # terms; a longer sum is kept in float64, to limit its rounding error
 _LARGE_SUM = 1 << 16  # terms in all; a larger reduction over the outermost axis is split there,
-_SHORTEST_ROW, _SHORTEST_COLUMN = (
-    128,
-    32,
-)  # if each part has so many: across the lanes, or down them
+_SHORTEST_ROW = 128  # if each part has so many terms across the lanes,
+_SHORTEST_COLUMN = 32  # or so many down them
 
 
 class StageBuilder:
@@ -75,6 +73,12 @@ class StageBuilder:
         if isinstance(expr, Access) and expr.shift is None and expr.strides == target.strides:
             return expr
         self.add_stage(node.shape, expr, target)
+        return target
+
+    def left_to_numpy(self, node: Traced) -> Access:
+        """Add a stage in which NumPy computes the node."""
+        target = dense(node.shape, node.dtype)
+        self.stages.append(NumpyCall(node, target, [self.in_c_order(x) for x in node.inputs]))
         return target
 
     def zeros(self, node: Traced, inner: int | None, accumulated: bool) -> Access:

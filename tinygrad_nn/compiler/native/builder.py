@@ -16,7 +16,11 @@ class IRValue(NamedTuple):
         return f"{self.type} {self.name}"
 
 
-def i64(value: int | IRValue) -> IRValue:
+Index = int | IRValue
+LoopBody = Callable[[IRValue, list[IRValue]], list[IRValue] | None]
+
+
+def i64(value: Index) -> IRValue:
     """A Python int as a constant. What is already in the IR is left as it is."""
     return IRValue("i64", str(value)) if isinstance(value, int) else value
 
@@ -72,11 +76,11 @@ class IRFunction:
         self.block = block
         self.do(f"{block}:")
 
-    def op(self, name: str, a: IRValue, b: int | IRValue) -> IRValue:
+    def op(self, name: str, a: IRValue, b: Index) -> IRValue:
         """A binary instruction, such as `add`, whose result has the type of `a`."""
         return self.let(a.type, f"{name} {a}, {b if isinstance(b, int) else b.name}")
 
-    def compare(self, how: str, a: IRValue, b: int | IRValue) -> IRValue:
+    def compare(self, how: str, a: IRValue, b: Index) -> IRValue:
         """Compare two integers. `how` is LLVM's predicate, such as `eq` or `slt`."""
         return self.op(f"icmp {how}", a, b)._replace(type="i1")
 
@@ -94,7 +98,7 @@ class IRFunction:
         self.do(text)
         return IRValue(result, "")
 
-    def at(self, pointer: IRValue, kind: str, index: int | IRValue) -> IRValue:
+    def at(self, pointer: IRValue, kind: str, index: Index) -> IRValue:
         """The address of `pointer[index]`."""
         if index == 0:
             return pointer
@@ -106,17 +110,11 @@ class IRFunction:
     def store(self, value: IRValue, pointer: IRValue) -> None:
         self.do(f"store {value}, {pointer}, align 1")
 
-    def word(self, pointer: IRValue, index: int | IRValue, kind: str = "i64") -> IRValue:
+    def word(self, pointer: IRValue, index: Index, kind: str = "i64") -> IRValue:
         """Load `pointer[index]` from an array of 64-bit words."""
         return self.load(kind, self.at(pointer, "i64", index))
 
-    def loop(
-        self,
-        start: int | IRValue,
-        stop: int | IRValue,
-        body: Callable[[IRValue, list[IRValue]], list[IRValue] | None],
-        carried: Sequence[IRValue] = (),
-    ) -> list[IRValue]:
+    def loop(self, start: Index, stop: Index, body: LoopBody, *carried: IRValue) -> list[IRValue]:
         """Write `for i in range(start, stop): carried = body(i, carried)`, and return `carried`.
 
         The test is at the end, so the loop runs at least once.

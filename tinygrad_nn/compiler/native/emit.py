@@ -36,6 +36,9 @@ class Cursor(NamedTuple):
     block_starts: dict[int, IRValue]  # for each blocked axis, the first tile of the current block
 
 
+Body = Callable[[Cursor], None]  # writes what is inside a loop
+
+
 def _pointer_key(x: Access) -> tuple[Any, ...]:
     """A key that is equal for accesses that can share a pointer."""
     return x.buffer, x.offset, x.strides, x.panel_strides
@@ -81,9 +84,7 @@ class Emitter:
                 pointers[key] = self.f.at(pointer, stored_type(x.dtype), distance)
         return cursor._replace(pointers=pointers)
 
-    def iteration(
-        self, loop: Loop, trip: IRValue, cursor: Cursor, body: Callable[[Cursor], None]
-    ) -> None:
+    def iteration(self, loop: Loop, trip: IRValue, cursor: Cursor, body: Body) -> None:
         """Write one trip of a loop, with `body` inside. A short last tile gets its own code."""
         f, axis = self.f, loop.axis
         tiles = f.op("mul", trip, loop.step)
@@ -128,9 +129,7 @@ class Emitter:
         else:
             f.loop(0, stop, body)
 
-    def sum_loops(
-        self, loops: Sequence[Loop], cursor: Cursor, totals: list[IRValue]
-    ) -> list[IRValue]:
+    def sum_loops(self, loops: list[Loop], cursor: Cursor, totals: list[IRValue]) -> list[IRValue]:
         """Write the loops over the reduced axes, which carry the accumulators `totals`."""
         if not loops:
             return self.accumulate(cursor, totals)
@@ -141,7 +140,7 @@ class Emitter:
             return self.sum_loops(loops[1:], self.advanced(cursor, axis, trip), totals)
 
         if whole > 1:
-            totals = self.f.loop(0, whole, body, totals)
+            totals = self.f.loop(0, whole, body, *totals)
         elif whole:
             totals = self.sum_loops(loops[1:], cursor, totals)
         if rest:
@@ -157,10 +156,8 @@ class Emitter:
         The axis with the fewest varies fastest, so that what is reused stays in registers.
         """
         head, lanes = self.head, self.nest.lanes
-        ranges = [
-            range(0, 1 if axis in fixed else extent, lanes if axis == head.vector else 1)
-            for axis, extent in enumerate(extents)
-        ]
+        ends = [1 if axis in fixed else extent for axis, extent in enumerate(extents)]
+        ranges = [range(0, end, lanes if a == head.vector else 1) for a, end in enumerate(ends)]
         order = sorted(range(len(ranges)), key=lambda a: (a not in head.reduced, -len(ranges[a])))
         return sorted(itertools.product(*ranges), key=lambda point: [point[axis] for axis in order])
 
@@ -192,10 +189,9 @@ class Emitter:
         head, body = self.head, TileBody(self, cursor, self.nest.lanes, self.head.vector)
         body.may_overread = head.is_product and head.vector not in head.reduced
         current = dict(zip(self.accumulators(cursor), totals))
+        summed = set(head.reduced) - {head.vector}
         for point, stage in itertools.product(self.points(cursor.extents, ()), self.reductions):
-            corner = tuple(
-                0 if a in head.reduced and a != head.vector else i for a, i in enumerate(point)
-            )
+            corner = tuple(0 if axis in summed else i for axis, i in enumerate(point))
             dtype, total = stage.expr.dtype, current[stage, corner]
             if stage.is_product:
                 assert isinstance(stage.expr, Apply)

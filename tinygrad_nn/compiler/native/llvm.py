@@ -58,9 +58,8 @@ class Code:
         declarations = sorted(set().union(*(f.declarations for f in functions.values())))
         bits = 8 * machine.vector_bytes
         attributes = f'attributes #0 = {{ nounwind "min-legal-vector-width"="{bits}" }}'
-        text = "\n".join(
-            [*(f.text(name) for name, f in functions.items()), *declarations, attributes]
-        )
+        definitions = [f.text(name) for name, f in functions.items()]
+        text = "\n".join([*definitions, *declarations, attributes])
         entry = cache.Entry(f"{llvm.llvm_version_info} {TRIPLE} {machine[:2]} {text}")
         stored = entry.read()
         self.engine = _engine("" if stored else text, machine.cpu, machine.features)

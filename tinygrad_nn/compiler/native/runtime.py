@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ... import cores
 from ...arrays import Array
-from .. import cores
 from ..loops.lower import FAILED
-from .builder import IRFunction, IRValue, i64
+from .builder import Index, IRFunction, IRValue, i64
 from .emit import DATA_OFFSET
 from .llvm import X86, Code, host, is_linked
 
@@ -32,9 +32,7 @@ _SPINS = 2000  # idle turns before a thread starts to yield its core
 _PATIENCE, _FOREVER = 30_000, 1 << 62
 
 
-def _atomic(
-    f: IRFunction, operation: str, board: IRValue, word: int, value: int | IRValue
-) -> IRValue:
+def _atomic(f: IRFunction, operation: str, board: IRValue, word: int, value: Index) -> IRValue:
     return f.let("i64", f"atomicrmw {operation} {f.at(board, 'i64', word)}, {i64(value)} acq_rel")
 
 
@@ -42,7 +40,7 @@ def _peek(f: IRFunction, board: IRValue, word: int) -> IRValue:
     return f.let("i64", f"load atomic i64, {f.at(board, 'i64', word)} acquire, align 8")
 
 
-def _post(f: IRFunction, board: IRValue, word: int, value: int | IRValue) -> None:
+def _post(f: IRFunction, board: IRValue, word: int, value: Index) -> None:
     f.do(f"store atomic {i64(value)}, {f.at(board, 'i64', word)} release, align 8")
 
 
@@ -169,7 +167,7 @@ def _help() -> IRFunction:
         _idle(f, idle)
         return [f.select(offered, i64(0), f.op("add", idle, 1))]
 
-    f.loop(0, _FOREVER, turn, [i64(0)])
+    f.loop(0, _FOREVER, turn, i64(0))
     f.do("br label %tired")
     f.enter("tired")
     f.do("ret void")
@@ -189,9 +187,8 @@ class Runtime:
     """One for the process. `run(address of an order, table)` is the native entry."""
 
     def __init__(self) -> None:
-        self.code = Code(
-            {"share": _share(), "run": _run(), "each": _each(), "help": _help()}, host()
-        )
+        functions = {"share": _share(), "run": _run(), "each": _each(), "help": _help()}
+        self.code = Code(functions, host())
         entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.py_object)
         self.run = entry(self.code.address("run"))
         self.help = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self.code.address("help"))

@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays.dtypes import DType
 from .builder import IRFunction, IRValue, i64, literal, vector
 
+Address = Callable[[int], IRValue]  # writes the code for the address of a lane
 # The instruction for floats, for signed integers, and for unsigned ones and booleans.
 _INSTRUCTIONS = {
     "add": ("fadd", "add", "add"),
@@ -89,9 +90,7 @@ class Vectors:
             result = self.f.let(result.type, f"insertelement {result}, {item}, {i64(i)}")
         return result
 
-    def load(
-        self, dtype: DType, address: Callable[[int], IRValue], stride: int | None, count: int
-    ) -> IRValue:
+    def load(self, dtype: DType, address: Address, stride: int | None, count: int) -> IRValue:
         """Load the first `count` lanes of a vector, each from `address(lane)`.
 
         `stride` is the distance between lanes, if it is known. With 0 or 1, one load is enough.
@@ -108,12 +107,7 @@ class Vectors:
         return self.convert(value, np.dtype(np.uint8), dtype) if dtype.kind == "b" else value
 
     def store(
-        self,
-        value: IRValue,
-        dtype: DType,
-        address: Callable[[int], IRValue],
-        stride: int | None,
-        count: int,
+        self, value: IRValue, dtype: DType, address: Address, stride: Any, count: int
     ) -> None:
         """Store the first `count` lanes of a vector. The other arguments are those of `load`."""
         value = self.convert(value, dtype, np.dtype(np.uint8)) if dtype.kind == "b" else value
@@ -170,9 +164,8 @@ class Vectors:
                 return f.let(first.type, f"fneg {first}")
             return f.op("sub", IRValue(first.type, "zeroinitializer"), first)
         _, name = op.split("libm.")
-        return self.from_lanes(
-            [f.call("double", name, *(self.lane(x, i) for x in args)) for i in range(self.lanes)]
-        )
+        lanes = ([self.lane(x, i) for x in args] for i in range(self.lanes))
+        return self.from_lanes([f.call("double", name, *numbers) for numbers in lanes])
 
     def reduce_lanes(self, op: str, x: IRValue, dtype: DType) -> IRValue:
         """Combine all the lanes of x by `op`, into a vector of one lane."""

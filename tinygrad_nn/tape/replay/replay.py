@@ -80,18 +80,14 @@ class Replay:
             raise Refused("it is too long to compile before it has proved worth it")
         if len(self.guards.labels) > _FREE_GUARDS + _GUARDS_PER_OPERAND * operands:
             raise Refused("its guards would cost more than to run it")
-        self.effects = [
-            line for before in self.before for line in self._gradient(recording, *before)
-        ]
+        self.effects = [line for x in self.before for line in self._gradient(recording, *x)]
         self.result = self._result(result)
         self.written = [x for x in self.captured if _has_changed(x)]
-        if any(_has_changed(x) for x in self.passed) or any(
-            type(x.storage) is not Storage for x in self.written
-        ):
+        shared = any(type(x.storage) is not Storage for x in self.written)
+        if shared or any(map(_has_changed, self.passed)):
             raise Refused("it writes to an argument, a state dict or a NumPy array")
-        self.outputs = [x.storage for x in self.written] + [
-            x._storage for x, _ in self.made.values()
-        ]
+        self.outputs = [x.storage for x in self.written]
+        self.outputs += [x._storage for x, _ in self.made.values()]
         self._guard_aliases()
         self.wanted = [recording.slot_of(NUMPY.read(x.contents)) for x in self.outputs]
         self.overwrites: list[Any] = [-1 - recording.slot_of(x.array) for x in self.written]
@@ -167,11 +163,9 @@ class Replay:
             sources = [earlier.source for earlier in passed[:i]]
             sources += [f"{g.source}._grad" for g in alike if g.tensor._node]
             distinct = [f"{x.source} is not {source}" for source in sources]
-            shared = (
-                f"id({x.source}) not in {others}",
-                f"id({x.source}._storage.root) not in {roots}",
-            )
-            self.guards.add("which tensors are the same", *distinct, *shared)
+            distinct.append(f"id({x.source}) not in {others}")
+            distinct.append(f"id({x.source}._storage.root) not in {roots}")
+            self.guards.add("which tensors are the same", *distinct)
 
     def compile(self, recording: Recording) -> None:
         """Build the native code, and put its results in the place of NumPy's."""

@@ -187,15 +187,10 @@ class Walk:
         else:
             self.add(f"the attributes of {label}", f"not {source}.__dict__")
         if passed:
-            strides = None if x._layout is None else x._layout.strides
-            self.add(
-                f"the shape or dtype of {label}",
-                f"{source}._storage.contents.shape == {contents.shape}",
-                f"{source}._storage.contents.dtype == {known(contents.dtype)}",
-                f"{source}._layout.strides == {strides}"
-                if strides
-                else f"{source}._layout is None",
-            )
+            layout = " is None" if x._layout is None else f".strides == {x._layout.strides}"
+            kind = f"shape == {contents.shape}", f"dtype == {known(contents.dtype)}"
+            same = [f"{source}._storage.contents.{condition}" for condition in kind]
+            self.add(f"the shape or dtype of {label}", *same, f"{source}._layout{layout}")
         else:  # a Storage keeps its shape and dtype
             self.add(f"the data of {label}", f"{source}._storage is {known(x._storage)}")
         if node and node.op and not node.freed:

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import tinygrad_nn as tn
-from tinygrad_nn.compiler import cores
+from tinygrad_nn import cores
 
 
 @pytest.fixture(autouse=True)
