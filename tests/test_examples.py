@@ -1,5 +1,6 @@
 import re
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
@@ -103,3 +104,10 @@ def test_optimisers(run):
 def test_nielsen(run):
     output = run("nielsen.py", "--sample", "--epochs", 2, "--runs", 1)
     assert [float(x) > 50 for x in re.findall(r": (\S+)%,", output)] == [True, True]
+
+
+def test_search(tmp_path):
+    command = [sys.executable, EXAMPLES / "search.py", "--sample", "--trials", "2", "--epochs", "2"]
+    output = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert len(output.splitlines()) == 3
+    assert accuracy(output) > 85

@@ -21,6 +21,7 @@ LEVELS = [
     {"compiler"},
     {"tape"},
     {"explain", "training"},
+    {"estimators"},
     {"compat"},
     {"__main__"},
 ]

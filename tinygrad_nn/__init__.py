@@ -33,10 +33,10 @@ from .ops.reductions import *
 from .ops.shapes import *
 from .ops.statistics import *
 from .tape import set_execution
-from .training import fit
+from .training import EarlyStopping, fit
 
-if _TYPE_CHECKING:  # at run time it is imported on first use
-    from . import vision
+if _TYPE_CHECKING:  # at run time they are imported on first use
+    from . import estimators, vision
 
 __version__ = "0.1.0"
 

@@ -95,8 +95,8 @@ def test_training_goes_on_after_one_warning_that_names_the_cause(
 
 def test_a_function_that_failed_to_compile_is_not_tried_again(monkeypatch):
     attempts = []
-    monkeypatch.setattr(backend, "build", attempts.append)
     negative = tn.compile(tn.neg)
+    monkeypatch.setattr(backend, "build", attempts.append)
     assert [negative(tn.tensor(i)).item() for i in range(3)] == [0, -1, -2]
     assert len(attempts) == 1
     assert (negative.stats.traces, negative.stats.reason) == (3, "there is no native code for it")

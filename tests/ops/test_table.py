@@ -24,7 +24,7 @@ from tinygrad_nn.ops import (
 )
 from tinygrad_nn.tape import entries
 from tinygrad_nn.tape.replay.compiled import _CallRecording
-from tinygrad_nn.trace import Trace, evaluate
+from tinygrad_nn.trace import Trace
 
 few = settings(max_examples=settings().max_examples // 4)
 
@@ -135,9 +135,8 @@ def test_rules_agree_on_arrays_tensors_and_traced_arrays(name, data):
         return
     traced = entries.evaluate(recording.entries, list(map(trace.input, recording.inputs)), slots)
     found = list(map(trace.lift, traced))
-    values = evaluate(trace.nodes, dict(trace.values))
-    for g, expected in zip(found, on_arrays):
-        assert_close(values[g.number], expected, 1e-12)
+    for g, expected in zip(trace.compute(found), on_arrays):
+        assert_close(g, expected, 1e-12)
 
 
 # These cases do integer arithmetic of their own before the function that they are about.

@@ -43,7 +43,7 @@ def test_a_sequence_that_does_not_repeat_is_never_compiled(impatient):
     loop = Loop()
     for size in range(1, 200):
         loop.learn(loop.loss(size)).item()
-    assert impatient.programs == 0
+    assert impatient.programs == 1  # the optimiser's update, which does repeat
 
 
 def test_numpy_execution_compiles_nothing(impatient):
@@ -94,12 +94,13 @@ def test_memory_is_flat_with_300_shapes_in_turn(native):
         for size in range(1, 301):
             loop.learn(loop.loss(size)).item()
     assert blocks[1] - blocks[0] < 200_000 and blocks[3] - blocks[2] < 1000
-    assert native.programs == 0
+    assert native.programs == 1  # the optimiser's update
 
 
+@pytest.mark.parametrize("bias", [False, True])
 @pytest.mark.parametrize("tracked", [False, True])
-def test_a_loop_that_never_reads_does_not_keep_its_inputs(native, tracked):
-    model, total = tn.nn.Linear(1000, 1), 0
+def test_a_loop_that_never_reads_does_not_keep_its_inputs(native, tracked, bias):
+    model, total = tn.nn.Linear(1000, 1, bias), 0
     tracemalloc.start()
     try:
         for _ in range(200):

@@ -14,6 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 class _Mode(threading.local):
     grad_enabled = True
     detects_anomalies = False
+    generator: Any = None  # of random numbers, in place of the default one that threads share
 
     @functools.cached_property
     def executor(self) -> Executor:
@@ -68,6 +69,11 @@ def grad_mode(enabled: bool) -> _Switch:
 def executed_by(executor: Executor) -> _Switch:
     """A block whose operations go to another executor, such as `NUMPY`."""
     return _Switch("executor", executor)
+
+
+def drawing_from(generator: Any) -> _Switch:
+    """A block whose random numbers come from this generator, unless they are given another."""
+    return _Switch("generator", generator)
 
 
 @overload

@@ -37,20 +37,20 @@ def install(package: ModuleType) -> None:
     vars(cuda)["amp"] = amp.for_cuda
     accept_pytorch_keywords(package, f"{package.__name__}.ops.")
     explain_missing_names(package, package.__name__)
-    _import_vision_on_first_use(package)
+    _import_extras_on_first_use(package)
     for path in _PUBLIC.split():
         parent, _, child = f"{package.__name__}.{path}".rpartition(".")
         module = sys.modules[f"{parent}.{child}"] = getattr(sys.modules[parent], child)
         explain_missing_names(module, f"{parent}.{child}")
 
 
-def _import_vision_on_first_use(package: ModuleType) -> None:
-    """`vision` needs pillow, which the rest of the package does without."""
+def _import_extras_on_first_use(package: ModuleType) -> None:
+    """`vision` needs pillow and `estimators` scikit-learn, which the rest does without."""
     missing = package.__getattr__
 
     def __getattr__(name: str) -> Any:
-        wanted = name == "vision"
-        return importlib.import_module(".vision", package.__name__) if wanted else missing(name)
+        wanted = name in ("estimators", "vision")
+        return importlib.import_module(f".{name}", package.__name__) if wanted else missing(name)
 
     vars(package)["__getattr__"] = __getattr__
 

@@ -103,18 +103,32 @@ class Generator:
 
 
 default_generator = Generator()
-get_rng_state, set_rng_state = default_generator.get_state, default_generator.set_state
+
+
+def current_generator() -> Generator:
+    """The generator of the draws that are given none."""
+    return mode.generator or default_generator
+
+
+def get_rng_state() -> Tensor:
+    """The default generator's place in its stream, from which `set_rng_state` can go on."""
+    return current_generator().get_state()
+
+
+def set_rng_state(state: Tensor) -> None:
+    """Go on from a place in the default stream that `get_rng_state` gave."""
+    current_generator().set_state(state)
 
 
 def manual_seed(seed: int) -> Generator:
     """Start the default stream anew. What follows then gives the same bits in every run."""
     mode.executor.seeded(new_run=True)
-    return default_generator.manual_seed(seed)
+    return current_generator().manual_seed(seed)
 
 
 def drawn(shape: Shape, dtype: Any, generator: Any, use: Any = None, *tensors: Tensor) -> Tensor:
     """The generator's next draw, uniform on [0, 1); or what `use(draw, *arrays)` makes of it."""
-    dtype, counter = np.dtype(dtype or default.float), (generator or default_generator).counter
+    dtype, counter = np.dtype(dtype or default.float), (generator or current_generator()).counter
     if dtype not in (float32, float64):
         raise TypeError(f"random fractions are float32 or float64, not {dtype}: use randint")
     heavy = dtype == float32 and math.prod(shape) >= _HEAVY_DRAW

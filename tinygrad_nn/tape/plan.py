@@ -57,10 +57,9 @@ class Plan:
 
 
 def _program_for(computation: Computation) -> Any:
-    if computation.structure in _shared:
-        program = _shared.pop(computation.structure)
-    else:
-        program = backend.build(computation) if computation.compilable else None
+    program = _shared.pop(computation.structure, None)
+    if program is None and computation.compilable:
+        program = backend.build(computation)
     _shared[computation.structure] = program
     if len(_shared) > _MOST_SHARED:
         _shared.popitem(last=False)

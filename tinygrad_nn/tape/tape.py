@@ -139,6 +139,7 @@ class Tape(Executor):
         """Outside a graph, a layer that meets its weights again starts the next round of a loop."""
         arrays = [x.array if type(x) is Pending and not x.tape else x for x in values]
         uses = {(function, id(x)) for x in arrays if type(x) is np.ndarray}
+        uses |= {(function, x.slot) for x in arrays[1:] if type(x) is Pending}  # new weights
         if not uses.isdisjoint(self.layers):
             self.finish()
         self.layers |= uses

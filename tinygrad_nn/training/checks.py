@@ -14,6 +14,7 @@ from ..nn.module import Module
 from ..ops.random import get_rng_state, set_rng_state
 from ..optim import Optimizer
 from ..optim.lr_scheduler import ReduceLROnPlateau
+from ..utils.data import DataLoader
 from .examples import Examples
 
 Criterion = Callable[..., Tensor]
@@ -32,8 +33,11 @@ def check_instances(*parts: Any) -> None:
             raise TypeError(f"fit got the class {part.__name__}: pass {part.__name__}(...) instead")
 
 
-def check_setup(model: Module, optimizer: Optimizer, **counts: int) -> None:
-    for name, count in counts.items():
+def check_setup(model: Module, optimizer: Optimizer, data: Any, epochs: int, size: Any) -> None:
+    is_loader = isinstance(data, DataLoader)
+    if is_loader and size is not None:
+        raise ValueError("a DataLoader makes its own batches: leave batch_size out")
+    for name, count in ("epochs", epochs), ("batch_size", 1 if is_loader else size):
         if not isinstance(count, int | np.integer) or count < 1:
             raise ValueError(f"{name} must be an integer of 1 or more, not {count!r}")
     if not isinstance(optimizer, Optimizer):
@@ -64,16 +68,20 @@ def check_schedule(
 
 def check_examples(data: Examples, role: str, model: Module, criterion: Criterion) -> None:
     """Try the model, which is in eval mode, and the criterion on two of the examples."""
-    x, y = data
     # If any label is out of range, one of the extreme ones is.
-    labels = y.numpy().reshape(len(y), -1)
+    labels = data.targets.numpy().reshape(len(data.targets), -1)
     labels = np.where(labels == getattr(criterion, "ignore_index", np.nan), 0, labels)
-    rows = [labels.min(1).argmin(), labels.max(1).argmax()][: len(x)]
+    rows = [labels.min(1).argmin(), labels.max(1).argmax()][: len(labels)]
+    check_batch(data.rows(rows), data, role, model, criterion)
+
+
+def check_batch(batch: Examples, data: Examples, role: str, model: Module, criterion: Any) -> None:
+    """Try the model, which is in eval mode, and the criterion on a batch from the data."""
     try:
         with no_grad():
-            _check_loss(criterion, model(x[rows]), y[rows], len(x))
+            _check_loss(criterion, batch.through(model), batch.targets, len(data.targets))
     except (ValueError, IndexError, TypeError) as error:
-        error.add_note(f"fit tried some of the {role} inputs {x.shape} and targets {y.shape}")
+        error.add_note(f"fit tried some of the {role} {data.shapes()}")
         raise
 
 
@@ -123,17 +131,19 @@ def _advice(criterion: Criterion, outputs: Shape, targets: Shape) -> str:
 
 
 def takes_lone_row(data: Examples, batch_size: int, model: Module, criterion: Criterion) -> bool:
-    """Whether the model trains on a batch of one, which batch norm may refuse.
+    """Whether there is a batch of one, and the model trains on it, which batch norm may refuse.
 
     It raises if the model does not, and no batch is larger. The trial leaves no trace.
     """
-    x, y = data
+    if (len(data.targets) - 1) % batch_size:
+        return False
+    first = data.rows(slice(1))
     attributes = [(module, dict(vars(module))) for module in model.modules()]
     buffers, generator = [(buffer, buffer.clone()) for buffer in model.buffers()], get_rng_state()
     try:
-        criterion(model(x[:1]), y[:1])
+        criterion(first.through(model), first.targets)
     except (ValueError, IndexError, RuntimeError) as error:
-        if min(batch_size, len(x)) > 1:
+        if min(batch_size, len(data.targets)) > 1:
             return False
         raise ValueError(
             "the model cannot train on a batch of one example (batch norm, for one, needs more): "

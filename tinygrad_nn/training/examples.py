@@ -1,14 +1,49 @@
-"""Turns the data that `fit` is given into two Tensors."""
+"""Turns the data that `fit` is given into inputs and targets."""
 
 import numbers
-from typing import Any
+from collections.abc import Callable, Sized
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..autograd.tensor import Tensor, tensor_from, wrap
+from ..ops.random import randperm
+from ..tree import leaves, map_leaves
 from ..utils.data import DataLoader, Dataset, Subset, TensorDataset
 
-Examples = tuple[Tensor, Tensor]
+
+class Examples(NamedTuple):
+    """The model's arguments, as a tuple or a dict of keywords, and the targets."""
+
+    inputs: Any
+    targets: Tensor
+
+    def rows(self, index: Any) -> "Examples":
+        picked: Examples = map_leaves(lambda x: x[index], self)
+        return picked
+
+    def through(self, model: Callable[..., Any]) -> Any:
+        """The model's outputs."""
+        return model(**self.inputs) if isinstance(self.inputs, dict) else model(*self.inputs)
+
+    def shapes(self) -> str:
+        inputs = ", ".join(str(getattr(x, "shape", "...")) for x in leaves(self.inputs))
+        return f"inputs {inputs} and targets {self.targets.shape}"
+
+
+def split_up(data: Any, role: str) -> Examples:
+    """The parts of (inputs, targets), of (*inputs, targets) or of ({name: input}, targets)."""
+    if not isinstance(data, tuple | list) or len(data) < 2:
+        raise TypeError(
+            f"the {role} data must be (inputs, targets), or a Dataset or DataLoader of such pairs"
+        )
+    *inputs, targets = data
+    if len(inputs) == 1 and isinstance(inputs[0], dict):
+        return Examples(dict(inputs[0]), targets)
+    if len(inputs) == 1 and type(inputs[0]) in (tuple, list) and isinstance(targets, Sized):
+        lengths = {getattr(x, "shape", ())[:1] for x in inputs[0]}  # a list may also hold rows
+        inputs = inputs[0] if lengths == {(len(targets),)} else inputs
+    return Examples(tuple(inputs), targets)
 
 
 def may_change(data: Any) -> bool:
@@ -21,24 +56,45 @@ def may_change(data: Any) -> bool:
 
 
 def read_examples(data: Any, role: str, dtype: Any) -> Examples:
-    """All the (inputs, targets), finite and equally many. Floats not yet Tensors take `dtype`."""
-    pair = data
+    """All the examples, finite and equally many. Floats that are not yet Tensors take `dtype`."""
     if isinstance(data, Dataset):
         whole: DataLoader[Any] = DataLoader(data, len(data) or 1)
-        pair = vars(data)["tensors"] if _is_plain(data) else next(iter(whole), ())
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise TypeError(f"the {role} data must be (inputs, targets) or a Dataset of such pairs")
-    x, y = _tensor(pair[0], f"{role} inputs", dtype), _tensor(pair[1], f"{role} targets", dtype)
-    if not x.ndim or not len(x) or x.shape[:1] != y.shape[:1]:
+        data = vars(data)["tensors"] if _is_plain(data) else next(iter(whole), ())
+    inputs, targets = split_up(data, role)
+    values = inputs.values() if isinstance(inputs, dict) else inputs
+    tensors = [_tensor(x, f"{role} inputs", dtype) for x in values]
+    inputs = dict(zip(inputs, tensors)) if isinstance(inputs, dict) else tuple(tensors)
+    examples = Examples(inputs, y := _tensor(targets, f"{role} targets", dtype))
+    if not y.ndim or not len(y) or any(x.shape[:1] != y.shape[:1] for x in tensors):
         raise ValueError(
-            f"the {role} data needs one target for each input, and at least one, but has inputs "
-            f"{x.shape} and targets {y.shape}"
+            f"the {role} data needs one target for each input, and at least one, but has "
+            + examples.shapes()
         )
-    for name, values in (("inputs", x.numpy()), ("targets", y.numpy())):
-        if not np.isfinite(values.min()) or not np.isfinite(values.max()):
-            row = np.argwhere(~np.isfinite(values))[0, 0]
+    for x in (*tensors, y):
+        if not np.isfinite(x.numpy().min()) or not np.isfinite(x.numpy().max()):
+            row, name = (
+                np.argwhere(~np.isfinite(x.numpy()))[0, 0],
+                "targets" if x is y else "inputs",
+            )
             raise ValueError(f"row {row} of the {role} {name} holds NaN or infinity")
-    return x, y
+    return examples
+
+
+def held_out(data: Any, fraction: float, dtype: Any) -> list[Any]:
+    """The data in two random parts: for training, and this fraction for validation."""
+    if isinstance(data, DataLoader):
+        raise TypeError("a DataLoader cannot be split: use random_split, and make two loaders")
+    whole = data if may_change(data) else read_examples(data, "training", dtype)
+    total = len(whole.targets if isinstance(whole, Examples) else whole)
+    count = max(round(total * fraction), 1) if 0 < fraction < 1 else total
+    if count >= total:
+        raise ValueError(
+            f"a validation fraction must be above 0, and leave some of the {total} examples to "
+            f"train on, but is {fraction}"
+        )
+    parts = randperm(total).split([total - count, count])
+    orders = [rows.sort().values for rows in parts]
+    return [whole.rows(x) if isinstance(whole, Examples) else Subset(whole, x) for x in orders]
 
 
 def _is_plain(dataset: Dataset[Any]) -> bool:
@@ -60,4 +116,6 @@ def _tensor(values: Any, name: str, dtype: Any) -> Tensor:
                     "in missing values, and encode text, for instance with pandas.get_dummies"
                 )
     dummies = array.dtype == bool and hasattr(values, "columns")
+    if array.dtype == dtype:  # it is only read, and may be large
+        return wrap(np.broadcast_to(array, array.shape))
     return tensor_from(array, dtype if array.dtype.kind in "fO" or dummies else None)

@@ -5,6 +5,8 @@ import importlib
 from dataclasses import dataclass, field
 from typing import Any
 
+from .measures import Measures
+
 
 @dataclass
 class History:
@@ -13,11 +15,23 @@ class History:
     loss: list[float] = field(default_factory=list)
     validation_loss: list[float] = field(default_factory=list)
     validation_accuracy: list[float] = field(default_factory=list)  # from 0 to 1
+    metrics: dict[str, list[float]] = field(default_factory=dict)
+    best_epoch: int | None = None  # counted from 1, if there is early stopping
+
+    def add(self, measures: Measures, validated: bool) -> None:
+        """Note an epoch's figures. Of those on the training data, only the metrics are new."""
+        if validated:
+            self.validation_loss.append(measures.loss)
+        if validated and measures.accuracy is not None:
+            self.validation_accuracy.append(measures.accuracy)
+        for name, value in measures.metrics.items():
+            self.metrics.setdefault(name, []).append(value)
 
     def latest(self) -> str:
         parts = [f"loss {x:.4g}" for x in self.loss[-1:]]
         parts += [f"validation loss {x:.4g}" for x in self.validation_loss[-1:]]
         parts += [f"accuracy {x:.2%}" for x in self.validation_accuracy[-1:]]
+        parts += [f"{name} {values[-1]:.4g}" for name, values in self.metrics.items()]
         return ", ".join(parts)
 
     def plot(self, path: Any = None) -> Any:
@@ -27,6 +41,8 @@ class History:
         panels = {"loss": {"training": self.loss, "validation": self.validation_loss}}
         if self.validation_accuracy:
             panels["accuracy (%)"] = {"validation": [100 * x for x in self.validation_accuracy]}
+        role = "validation" if self.validation_loss else "training"
+        panels |= {name.replace("$", r"\$"): {role: x} for name, x in self.metrics.items()} | panels
         size = 4.5 * len(panels), 3.2
         figure, (row,) = pyplot.subplots(
             1, len(panels), figsize=size, squeeze=False, layout="tight"

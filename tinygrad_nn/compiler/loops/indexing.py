@@ -1,6 +1,5 @@
 """Turns a NumPy index into an access: slices become strides, and index arrays a shift."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,15 +8,12 @@ import numpy as np
 from ...arrays import Index, Shape
 from ...trace import Traced
 from .ir import Access, with_axes
+from .layout import dense
+from .stages import StageBuilder
 
 
-def indexed(
-    source: Access, shape: Shape, index: Index, positions: Callable[[Traced, Shape], Any]
-) -> Access:
-    """The access to `source[index]`, where `source` has this shape.
-
-    `positions(array, shape)` gives the expression of an index array, broadcast to a shape.
-    """
+def indexed(builder: StageBuilder, source: Access, shape: Shape, index: Index) -> Access:
+    """The access to `source[index]`, where `source` has this shape."""
     picking = [i for i, part in enumerate(index) if type(part) in (Traced, int)]
     skipped = len(shape) - sum(part is not None and part is not ... for part in index)
     axes = iter(zip(shape, source.strides))
@@ -48,10 +44,12 @@ def indexed(
     block = np.broadcast_shapes(*(part.shape for part, _, _ in picks))
     shift: Any = 0
     for part, n, stride in picks:
-        position = positions(part, block)
+        position = builder.broadcasted(part, block)
         position = np.where(position < 0, position + n, position)
         # A check has already refused a bad position. Clamping makes the access safe regardless.
         shift = shift + np.minimum(np.maximum(position, 0), n - 1) * stride
+    stored = dense(block, shift.dtype)  # once, and not for each vector of a row
+    builder.add_stage(block, shift, stored)
     new_axes = [None] * block_at + list(range(len(block))) + [None] * (len(strides) - block_at)
     strides[block_at:block_at] = [0] * len(block)
-    return replace(source, strides=tuple(strides), offset=offset, shift=with_axes(shift, new_axes))
+    return replace(source, strides=tuple(strides), offset=offset, shift=with_axes(stored, new_axes))

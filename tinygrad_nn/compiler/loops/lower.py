@@ -127,12 +127,9 @@ class Lowering(StageBuilder):
 
     # Reading and writing by index
 
-    def indexed(self, source: Access, shape: Shape, index: Index) -> Access:
-        return indexed(source, shape, index, self.broadcasted)
-
     def gather(self, node: Traced, x: Traced, *, index: Index) -> Any:
         if not is_basic(index):
-            return self.indexed(self.stored(x), x.shape, index)
+            return indexed(self, self.stored(x), x.shape, index)
         dots = () if ... in index else (...,)  # so that NumPy gives a view, not a scalar
         return viewed(self.exprs[x.number], x.shape, lambda array: array[index + dots])
 
@@ -152,7 +149,7 @@ class Lowering(StageBuilder):
         else:
             target = self.zeros(node, inner, accumulated)
         for piece, index in zip(pieces, indices):
-            part, expr = self.indexed(target, shape, index), self.exprs[piece.number]
+            part, expr = indexed(self, target, shape, index), self.exprs[piece.number]
             colliding = tuple(axis for axis, stride in enumerate(part.strides) if not stride)
             self.add_stage(piece.shape, expr, part, colliding=colliding, adds=accumulated)
         return target
@@ -162,7 +159,7 @@ class Lowering(StageBuilder):
             return NotImplemented
         target = self.target_for(node, self.inner_of_piece(node, x))
         self.add_stage(x.shape, self.exprs[x.number], target)
-        part = self.indexed(target, x.shape, index)
+        part = indexed(self, target, x.shape, index)
         self.add_stage(values.shape, self.exprs[values.number], part)
         return target
 
@@ -170,7 +167,7 @@ class Lowering(StageBuilder):
         target, start = self.target_for(node, self.inner_of_piece(node, pieces[0])), 0
         for piece in pieces:
             index = (*[slice(None)] * axis, slice(start, start := start + piece.shape[axis]))
-            part = self.indexed(target, node.shape, index)
+            part = indexed(self, target, node.shape, index)
             self.add_stage(piece.shape, self.exprs[piece.number], part)
         return target
 

@@ -11,7 +11,7 @@ from ...arrays.layout import dense_like
 from ...autograd.tensor import Tensor, tensor_from, wrap
 from ...ops.composite import composite
 from ...ops.elementwise import floated
-from ...ops.random import default_generator, drawn
+from ...ops.random import current_generator, drawn
 from ...ops.views import overwrite
 
 __all__ = ["dropout", "dropout1d", "dropout2d"]
@@ -45,8 +45,9 @@ def with_dropout(layer: Callable[..., list[Tensor]]) -> Callable[..., list[Tenso
         check_probability(p)
         if p == 0:
             return plain(*args)
-        *results, counter = random(wrap(np.array(float(p))), default_generator.counter, *args)
-        default_generator.counter._storage.write(counter._value)
+        counter = current_generator().counter
+        *results, advanced = random(wrap(np.array(float(p))), counter, *args)
+        counter._storage.write(advanced._value)
         return results
 
     return call

@@ -17,8 +17,8 @@ _LIBRARIES = {*sys.stdlib_module_names, "numpy", _PACKAGE}
 
 # These read only what they are given, and do their arithmetic on tensors through the executor.
 _OUR_ROOMS = {
-    "", "arrays", "autograd", "distributions", "func", "linalg", "nn", "ops", "optim",
-    "training", "tree", "utils", "compat.cuda", "compat.dtypes", "compat.keywords",
+    "", "arrays", "autograd", "distributions", "estimators", "func", "linalg", "nn", "ops",
+    "optim", "training", "tree", "utils", "compat.cuda", "compat.dtypes", "compat.keywords",
     "compat.modules", "compat.tensors",
 }  # fmt: skip
 _MODULES = {

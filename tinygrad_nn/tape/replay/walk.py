@@ -15,7 +15,7 @@ from ...autograd.primitive import Primitive
 from ...autograd.storage import Storage
 from ...autograd.tensor import Tensor
 from ...nn.module import Module
-from ...ops.random import default_generator
+from ...ops.random import current_generator
 from ...optim import Optimizer
 from ...optim.lr_scheduler import LRScheduler
 from . import allowlist
@@ -57,7 +57,8 @@ class Walk:
         self._names: set[str] = set()  # the attributes that reachable code names
         self._containers: list[tuple[Any, str]] = []  # the lists and dicts among the arguments
         self._namespaces: list[tuple[Any, str, Wanted, set[str]]] = []  # with the names guarded
-        self._queue = collections.deque([(function, "the function"), (default_generator, "random")])
+        self._queue = collections.deque([(function, "the function")])
+        self._place(current_generator(), f"{self.name(current_generator)}()", "the generator")
         self.add("the default dtype", f"{self.name(default)}.float is {self.name(default.float)}")
         self._items(args, "args", "args", passed=True)
         self._items(kwargs, "kwargs", "kwargs", passed=True)
