@@ -1,9 +1,11 @@
+import re
 import shutil
 from xml.etree import ElementTree
 
 import pytest
 
 import tinygrad_nn as tn
+from tests.explain.test_course import cell_in_a_loop, convolutional, recurrent
 from tests.helpers import leaf
 from tinygrad_nn import nn
 
@@ -62,3 +64,32 @@ def test_without_dot_a_notebook_shows_text_and_how_to_install_it(monkeypatch, tm
 @needs_dot
 def test_with_dot_a_notebook_shows_the_picture():
     assert "<svg" in tn.draw(leaf([1.0]).sum())._repr_mimebundle_()["image/svg+xml"]
+
+
+def titles(loss, **options):
+    return [
+        line.split(r"\n")[0]
+        for line in re.findall(r'\d \[label="?([^"\]]*)', tn.draw(loss, **options).source)
+        if "next step" not in line
+    ]
+
+
+def test_each_layer_is_one_box():
+    assert titles(convolutional()) == [
+        "x", "z¹ = convolution 1", "a¹ = relu", "p¹ = max pooling", "z² = convolution 2",
+        "a² = tanh", "reshape", "z³ = linear", "y", "C = cross-entropy",
+    ]  # fmt: skip
+
+
+def test_a_box_opens_by_its_title():
+    closed, opened = titles(recurrent(nn.LSTM)), titles(recurrent(nn.LSTM, 30), expand="LSTM")
+    assert closed == ["x", "hₜ = LSTM", "z² = linear", "y", "C = cross-entropy"]
+    assert {"fₜ = sigmoid", "cₜ = add", "z² = linear"} <= set(opened)
+    assert len(opened) < 35
+    assert "next step" in tn.draw(recurrent(nn.LSTM), expand=True).source
+    with pytest.raises(ValueError, match=r"'GRU'.*LSTM, linear"):
+        tn.draw(recurrent(nn.LSTM), expand=["GRU"])
+
+
+def test_a_cell_in_a_loop_is_one_box():
+    assert [title for title in titles(cell_in_a_loop()) if "RNN" in title] == ["hₜ = RNN cell"]

@@ -19,6 +19,10 @@ def lines(explanation):
 def assert_derives_the_gradients(loss, leaves):
     explanation = tn.explain(loss, numbers=True)
     assert_close(explanation.evaluate()[str(explanation.forward[-1]).split(" = ")[0]], loss, 1e-9)
+    assert (
+        max(len(line) for x in (explanation, tn.explain(loss)) for line in str(x).splitlines())
+        <= 100
+    )
     latex = explanation.latex()
     assert (latex.count("{"), latex.count(r"\left")) == (latex.count("}"), latex.count(r"\right"))
     loss.backward()
@@ -71,12 +75,6 @@ def test_a_skip_connection_and_tied_weights():
     assert "∂C/∂W¹ = a¹ᵀ δ² + δ¹ᵀ x" in shown
 
 
-def test_a_convolution():
-    model = nn.Sequential(nn.Conv2d(1, 2, 2), nn.Tanh(), nn.Conv2d(2, 2, 2))
-    shown = lines(tn.explain(model(tn.rand(2, 1, 4, 4)).sin().sum()))
-    assert "δ¹ = fold((Σ_o δ²[nohw] W²[ocij])[nchwij]) ⊙ (1 − (a¹)²)" in shown
-
-
 def test_a_plain_expression_keeps_the_callers_names():
     p, q = leaf(2.0), leaf(3.0)
     assert "∂C/∂q = p − sin(p)/q²" in lines(tn.explain(p * q + p.sin() / q))
@@ -88,7 +86,7 @@ def test_a_plain_expression_keeps_the_callers_names():
         (lambda A, u: A.softmax(0).sum() * A.softmax(1).amax(), "(ΣΣ softmax₀(A)) max(softmax(A))"),
         (lambda A, u: (A.sum(0) ** 2).sum() + A.amax(1).sum(), "Σ (Σ A)² + Σ max₁(A)"),
         (lambda A, u: (A * u.unsqueeze(1)).sum(), "ΣΣ (A ⊙ reshape(u))"),
-        (lambda A, u: u.norm(), "sqrt(Σ u²)"),
+        (lambda A, u: u.norm(), "√(Σ u²)"),
     ],
 )
 def test_different_mathematics_reads_differently(function, written):

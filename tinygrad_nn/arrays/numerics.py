@@ -76,6 +76,18 @@ def logistic(x: Array) -> Array:
 
 
 @dispatching
+def softplus(x: Array) -> Array:
+    """log(1 + exp(x)), without overflow."""
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+
+@dispatching
+def guard(x: Array, *, low: float, high: float | None = None) -> Array:
+    """x, kept within bounds that only serve against overflow. Equations leave them out."""
+    return np.maximum(x, low) if high is None else np.minimum(np.maximum(x, low), high)
+
+
+@dispatching
 def erf(x: Array) -> Array:
     """The error function."""
     if x.dtype == np.float32:

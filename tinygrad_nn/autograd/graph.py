@@ -28,7 +28,9 @@ class Node:
     A node refers only to older nodes, and weakly to its tensor, so a graph has no cycles.
     """
 
-    __slots__ = ("age", "freed", "hooks", "op", "options", "origin", "owner", "parents", "values")
+    __slots__ = (
+        "age", "freed", "hooks", "label", "op", "options", "origin", "owner", "parents", "values",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -46,6 +48,7 @@ class Node:
         self.hooks: tuple[Callable[[Any], Any], ...] = ()
         self.freed = ""  # why a backward pass can no longer go through this node
         self.origin = ""  # the user's line, under detect_anomaly
+        self.label: Any = None  # what a layer calls this value: see ops/labels.py
 
     def release(self) -> None:
         """Free the values that the rules needed. Of a large one, (shape, dtype, id) is left."""

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +14,34 @@ from ..autograd.graph import Node, ancestry
 from ..autograd.modes import mode, no_grad
 from ..autograd.tensor import Tensor
 from ..nn.module import Module
+from .boxes import Box, boxes_of
 from .naming import Names, callers_variables, name_all
-from .notation import Text, printable
+from .notation import Text
 from .quantities import Quantity, quantities, root_of_graph
+from .rewriting import rewritten
+from .styles import printable
 
-MOST_DRAWN = 150  # operations and inputs
-_MOST_SHOWN = 6  # numbers in a value
-_OPS = {"contract": "product", "fixed_power": "power", "negative_log_likelihood": "NLL"}
+MOST_DRAWN = 150  # boxes
+_MOST_READ = 3000  # nodes
 _INSTALL = (
     "A picture needs Graphviz's `dot` program. Install it with `apt install graphviz`, `brew "
     "install graphviz`, `winget install graphviz` or `conda install graphviz`."
 )
 
 
-def draw(loss: Tensor, path: str | os.PathLike[str] | None = None, names: Names = None) -> Any:
+def draw(
+    loss: Tensor,
+    path: str | os.PathLike[str] | None = None,
+    names: Names = None,
+    *,
+    expand: bool | str | Iterable[str] = False,
+) -> Any:
     """The graph behind a tensor, as a `graphviz.Digraph`, which a notebook shows as SVG.
 
-    With a `path` it is also written, in the format that the suffix names. All but .dot and .gv need
-    Graphviz's `dot` program, without which a notebook shows text. `names` is as for `explain`.
+    Each layer is one box. `expand` opens them all, or those with some titles, such as "LSTM" or
+    "attention 2". With a `path` the picture is also written, in the format that the suffix names.
+    All but .dot and .gv need Graphviz's `dot` program, without which a notebook shows text.
+    `names` is as for `explain`.
     """
     try:
         import graphviz
@@ -40,31 +50,17 @@ def draw(loss: Tensor, path: str | os.PathLike[str] | None = None, names: Names 
 
     if isinstance(path, Mapping | Module):
         raise TypeError("the second argument of draw is a file: pass the names as names=")
-    nodes, whole = _latest(root_of_graph(loss, "draw()"))
-    graph = quantities(loss, nodes)
+    nodes = ancestry([root_of_graph(loss, "draw()")])
+    whole = quantities(loss, nodes[-_MOST_READ:])
+    gradients = _gradients(whole) if len(nodes) <= _MOST_READ else {}
+    graph = rewritten(whole)
     name_all(graph, names, callers_variables())
-    gradients = _gradients(graph) if whole else {}
-    picture = graphviz.Digraph(
-        graph_attr={"rankdir": "TB", "ranksep": "0.3", "nodesep": "0.3"},
-        node_attr={
-            "shape": "box",
-            "style": "rounded,filled",
-            "fontname": "Helvetica",
-            "fontsize": "11",
-        },
-    )
-    number = {x: str(i) for i, x in enumerate(graph)}
-    for x in graph:
-        label = _label(x, gradients, Text())
-        lines = [graphviz.escape(line).replace("&", "&amp;") for line in label]
-        colour = "#cfe3f7" if x.is_leaf else "#ffffff" if x.node else "#eeeeee"
-        picture.node(number[x], graphviz.nohtml(r"\n".join(lines)), fillcolor=colour)
-        picture.edges((number[source], number[x]) for source in x.inputs)
-    note = ""
-    if not whole:
-        note = f"cut short: only the last {sum(bool(x.inputs) for x in graph)} operations are shown"
-        picture.attr(label=note, labelloc="t", fontname="Helvetica")
-    text = printable(lambda style: _listing(graph, gradients, style))
+    boxes = boxes_of(graph, gradients, expand)
+    cut = len(nodes) > _MOST_READ or len(boxes) > MOST_DRAWN
+    boxes = boxes[-MOST_DRAWN:]
+    note = f"cut short: only the last {len(boxes)} boxes are shown" if cut else ""
+    picture = _picture(boxes, note)
+    text = printable(lambda style: _listing(boxes, style))
     picture._repr_svg_ = functools.partial(_svg, picture)
     picture._repr_mimebundle_ = functools.partial(_shown, picture, f"{text}\n{note}")
     if path is not None:
@@ -79,39 +75,6 @@ def draw(loss: Tensor, path: str | os.PathLike[str] | None = None, names: Names 
             raise RuntimeError(f"cannot write {path}. {_INSTALL} A .dot file needs none.") from None
         Path(path).write_bytes(data)
     return picture
-
-
-def _svg(picture: Any) -> str | None:
-    import graphviz
-
-    try:
-        return str(picture.pipe(format="svg", encoding="utf-8"))
-    except graphviz.ExecutableNotFound:
-        return None
-
-
-def _shown(picture: Any, text: str, *args: Any, **options: Any) -> dict[str, str]:
-    """What a notebook shows. It passes the formats that it wants, and filters them itself."""
-    svg = _svg(picture)
-    return {"image/svg+xml": svg} if svg else {"text/plain": f"{text}\n{_INSTALL}"}
-
-
-def _listing(graph: Sequence[Quantity], gradients: dict[Node, Array], style: Text) -> str:
-    """A numbered line for each box of the picture, with the numbers of its inputs."""
-    number, lines = {x: f"#{i}" for i, x in enumerate(graph, 1)}, []
-    for x in graph:
-        sources = ["from " + " ".join(number[source] for source in x.inputs)] if x.inputs else []
-        lines.append(f"{number[x]} " + ", ".join(_label(x, gradients, style) + sources))
-    return "\n".join(lines)
-
-
-def _latest(root: Node) -> tuple[list[Node], bool]:
-    """The youngest nodes behind the root, oldest first, and whether that is all of them."""
-    made, nodes, size = [node for node in ancestry([root]) if node.op or node is root], [], 0
-    while made and size < MOST_DRAWN:
-        nodes.append(made.pop())
-        size += len(nodes[-1].parents)
-    return nodes[::-1], not made
 
 
 def _gradients(graph: Sequence[Quantity]) -> dict[Node, Array]:
@@ -130,16 +93,53 @@ def _gradients(graph: Sequence[Quantity]) -> dict[Node, Array]:
     return found
 
 
-def _label(x: Quantity, gradients: dict[Node, Array], style: Text) -> list[str]:
-    name = x.name and (
-        style.name(x.name) if x.name.text.isidentifier() else style.word(x.name.text)
+def _picture(boxes: Sequence[Box], note: str) -> Any:
+    import graphviz
+
+    font = {"fontname": "Helvetica", "fontsize": "11"}
+    picture = graphviz.Digraph(
+        graph_attr={"ranksep": "0.3", "nodesep": "0.3", "label": note, "labelloc": "t", **font},
+        node_attr={"shape": "box", "style": "rounded,filled", **font},
+        edge_attr=font,
     )
-    title = " = ".join(filter(None, [name, style.word(_OPS.get(x.op, x.op))]))
-    lines = [title, f"shape {x.shape}" if x.shape else ""]
-    kept = x.tensor._grad if x.tensor is not None else None
-    gradient = gradients.get(x.node, None if kept is None else kept.numpy()) if x.node else None
-    for caption, value in (("value " * bool(title), x.value), ("grad ", gradient)):
-        if value is not None and value.size <= _MOST_SHOWN:
-            text = np.array2string(np.asarray(value * 1.0), 200, formatter={"all": "{:.4g}".format})
-            lines.append(caption + " ".join(text.split()))
-    return list(filter(None, lines))
+    number, frames = {box: str(i) for i, box in enumerate(boxes)}, dict[str, Any]()
+    for box in boxes:
+        if box.frame and box.frame not in frames:
+            style = {"label": box.frame, "labeljust": "l", "style": "rounded", "color": "#c9a227"}
+            frames[box.frame] = graphviz.Digraph(f"cluster{len(frames)}", graph_attr=style)
+        lines = [graphviz.escape(line).replace("&", "&amp;") for line in box.lines(Text())]
+        label = graphviz.nohtml(r"\n".join(lines))
+        frames.get(box.frame, picture).node(number[box], label, fillcolor=box.colour)
+        for source, carried in box.sources.items():
+            back = {"label": " next step", "style": "dashed", "constraint": "false"}
+            if source in number:
+                picture.edge(number[source], number[box], **(back if carried else {}))
+    for frame in frames.values():
+        picture.subgraph(frame)
+    return picture
+
+
+def _svg(picture: Any) -> str | None:
+    import graphviz
+
+    try:
+        return str(picture.pipe(format="svg", encoding="utf-8"))
+    except graphviz.ExecutableNotFound:
+        return None
+
+
+def _shown(picture: Any, text: str, *args: Any, **options: Any) -> dict[str, str]:
+    """What a notebook shows. It passes the formats that it wants, and filters them itself."""
+    svg = _svg(picture)
+    return {"image/svg+xml": svg} if svg else {"text/plain": f"{text}\n{_INSTALL}"}
+
+
+def _listing(boxes: Sequence[Box], style: Text) -> str:
+    """A numbered line for each box of the picture, with the numbers of its inputs."""
+    number, lines = {box: f"#{i}" for i, box in enumerate(boxes, 1)}, []
+    for box in boxes:
+        sources = " ".join(number[source] for source in box.sources if source in number)
+        lines.append(
+            f"{number[box]} " + ", ".join(box.lines(style) + [f"from {sources}"] * bool(sources))
+        )
+    return "\n".join(lines)

@@ -1,19 +1,20 @@
 """Names quantities by the part that they play: W and b make z, z makes a, and all make C."""
 
+import collections
 import itertools
+import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..autograd.tensor import Tensor
 from ..nn.module import Module, Parameter
-from .quantities import Name, Quantity
+from . import patterns
+from .quantities import PRODUCTS, UNSHOWN, Name, Quantity
+from .repeats import find_steps
 
 Names = Mapping[str, Tensor] | Module | None
-_REARRANGING = {"reshape", "transpose", "unfold", "broadcast", "convert", "clone"}
-_NOT_ACTIVATIONS = {*_REARRANGING, "log_softmax", "fixed_power", "negative", "softplus"}
-COSTS = {"squared_error", "negative_log_likelihood"}
-_PRODUCTS = {"contract", "affine"}
+_OF_A_LAYER = set("hcifgorus")  # a cell's own names, which take its layer's number
 _LONGEST = 9  # operations in one equation
 
 
@@ -24,6 +25,7 @@ def name_all(graph: Sequence[Quantity], names: Names, scope: Mapping[str, Any]) 
     """
     if not isinstance(names, Mapping | Module | None):
         raise TypeError(f"names is a dict of tensors or a module, not a {type(names).__name__}")
+    find_steps(graph)
     namer = _Namer(graph)
     given = dict(names.named_parameters()) if isinstance(names, Module) else names or {}
     for text, tensor in given.items():
@@ -31,18 +33,16 @@ def name_all(graph: Sequence[Quantity], names: Names, scope: Mapping[str, Any]) 
             raise TypeError(
                 f"names maps text to Tensors, but {text!r} is a {type(tensor).__name__}"
             )
-        namer.give(namer.find(tensor), [Name(str(text))])
+        namer.give(namer.find(tensor), [Name(str(text))], alone=True)
     namer.give(graph[-1], [Name("C")])
     namer.layers()
     for text, value in scope.items():
-        if (
-            isinstance(value, Tensor)
-            and not text.startswith("_")
-            and not isinstance(value, Parameter)
-        ):
+        if isinstance(value, Tensor) and not (text.startswith("_") or isinstance(value, Parameter)):
             found = namer.find(value)
             namer.give(found if found and not found.op else None, [Name(text)])
     namer.rest()
+    namer.counts()
+    namer.finish()
 
 
 def callers_variables() -> dict[str, Any]:
@@ -50,102 +50,158 @@ def callers_variables() -> dict[str, Any]:
     return dict(sys._getframe(2).f_locals)
 
 
-def _source(x: Quantity) -> Quantity:
-    """The quantity that x is a rearrangement of."""
-    while x.op in _REARRANGING and x.inputs:
-        x = x.inputs[0]
-    return x
-
-
 class _Namer:
     def __init__(self, graph: Sequence[Quantity]) -> None:
         self.graph = graph
         self.by_key = {x.node or x.identity: x for x in graph}
-        self.taken = {Name("n")}
-        self.counts: dict[str, Any] = {}
+        self.by_role = collections.defaultdict(list)
+        for x in graph:
+            self.by_role[x.role].append(x)
+        self.taken = {Name("n"), Name("t"), Name("T")}
+        self.numbers: dict[str, Iterator[int]] = collections.defaultdict(lambda: itertools.count(2))
+        self.scalars: dict[tuple[str, float], Name] = {}
 
     def find(self, tensor: Tensor) -> Quantity | None:
         return self.by_key.get(tensor._node or id(tensor._storage.contents))
 
-    def give(self, x: Quantity | None, choices: Iterable[Name]) -> None:
-        """Give x the first of the choices that is free, unless it has a name."""
-        if x is None or x.name:
-            return
-        choices = list(choices)
-        text, layer = choices[0][:2]
-        numbered = (Name(text, layer, i) for i in self.counts.setdefault(text, itertools.count(2)))
-        x.name = next(name for name in itertools.chain(choices, numbered) if name not in self.taken)
-        self.taken.add(x.name)
+    def twins(self, x: Quantity) -> list[Quantity]:
+        """x and its counterparts in the other steps of its loop."""
+        return [x] if x.role is None else self.by_role[x.role]
+
+    def free(self, choices: Iterable[Name]) -> Name:
+        """Take the first of the choices that is free, or else number the first."""
+        first, *others = choices
+        numbered = (first._replace(number=i) for i in self.numbers[first.text])
+        name = next(x for x in itertools.chain([first], others, numbered) if x not in self.taken)
+        self.taken.add(name)
+        return name
+
+    def give(self, x: Quantity | None, choices: Iterable[Name], alone: bool = False) -> None:
+        """Name x and, unless `alone`, its twins. Nothing is renamed."""
+        if x and not x.name:
+            name = self.free(choices)
+            for twin in [x] if alone else self.twins(x):
+                twin.name = twin.name or name._replace(time=None if alone else twin.time)
+
+    def scalar(self, text: str, value: float) -> Name:
+        """The name of a number such as ε, which all layers share in which it is the same."""
+        if (text, value) not in self.scalars:
+            self.scalars[text, value] = self.free([Name(text)])
+        return self.scalars[text, value]
 
     def layers(self) -> None:
-        layer_of: dict[Quantity, int] = {}
-        for product in (x for x in self.graph if x.op in _PRODUCTS and x.inputs):
-            z, biases = product, [_source(x) for x in product.inputs[2:] if _source(x).is_leaf]
-            while len(z.users) == 1 and _leads_to_a_sum(z.users[0]):
-                z = z.users[0]
-                biases += [_source(x) for x in z.inputs if _source(x).is_leaf]
-            layer = layer_of.setdefault(z, len(layer_of) + 1)
-            # The weights are a Parameter, or else a leaf, or else the second operand.
-            data, weights = sorted(
-                map(_source, product.inputs[:2]),
-                key=lambda x: (isinstance(x.tensor, Parameter), x.is_leaf, min(len(x.shape), 2)),
-            )
+        """Name what layers have labelled, attention, and the products with all around them."""
+        wanted = [*patterns.labelled(self.graph), *patterns.attention(self.graph)]
+        products = [x for x in self.graph if x.op in PRODUCTS and x.inputs]
+        products = [
+            x for x in products if x.operands()[1].source.is_leaf or not patterns.attends(x)
+        ]
+        depth = self._depths(products)
+        self._give_numbered([(x, text) for x, text in wanted if text not in _OF_A_LAYER])
+        for x, text in wanted:
+            self.give(x, [Name(text, depth[x])])
+        for product in products:
+            (z, biases), weights = patterns.summed_up(product), product.operands()[1].source
             if weights.is_leaf:
-                self.give(weights, [Name(letter, layer) for letter in "WUV"])
+                self.give(weights, [Name(letter, depth[z]) for letter in "WUV"])
             for bias in biases:
-                self.give(bias, [Name(letter, layer) for letter in "bc"])
-            self.give(z, [Name("z", layer)])
+                self.give(bias, [Name(letter, depth[z]) for letter in ("b", "b′")])
+            self.give(z, [Name("z", depth[z])])
+        for x in self.graph:
+            for y, letter in self._usual_letters(x):
+                self.give(y, [Name(letter, 0 if letter in "Eex" else depth[x])])
+        for product in products:
+            data = product.operands()[0].source
             if not data.op:
                 self.give(data, [Name("x" if len(data.shape) < 6 else "windows")])
-            elif layer > 1:
-                self.give(data, [Name(letter, layer - 1) for letter in "ah"])
-            for a in z.users:
-                if len(a.inputs) == 1 and a.shape == z.shape and a.op not in _NOT_ACTIVATIONS:
-                    self.give(a, [Name("a", layer)])
+            elif depth[product] > 1:
+                self.give(data, [Name(letter, depth[product] - 1) for letter in "ah"])
+
+    def _depths(self, products: Sequence[Quantity]) -> dict[Quantity, int]:
+        """The number of each quantity's layer: that of its product, or of the last one before."""
+        depth: dict[Quantity, int] = {}
+        layers: dict[Any, int] = {}
+        for product in products:
+            z, _ = patterns.summed_up(product)
+            last = max(layers.values(), default=0)  # which a GRU's second product shares
+            number = layers.setdefault(self.twins(z)[0], last + (z.label.name != "s"))
+            depth[product] = depth[z] = number
+        for x in self.graph:
+            depth.setdefault(x, max((depth[y] for y in x.inputs), default=0))
+        return depth
+
+    def _give_numbered(self, wanted: Sequence[tuple[Quantity, str]]) -> None:
+        """Give names such as μ, with numbers where several layers have one."""
+        by_text: dict[str, dict[Quantity, None]] = collections.defaultdict(dict)
+        for x, text in wanted:
+            if x.is_constant and not x.shape and x.value is not None:
+                x.name = x.name or self.scalar(text, float(x.value))
+            elif not x.name:
+                by_text[text][self.twins(x)[0]] = None
+        for text, found in by_text.items():
+            for number, x in enumerate(found, 1):
+                self.give(x, [Name(text, 0, number if len(found) > 1 else 0)])
+
+    def _usual_letters(self, x: Quantity) -> Iterator[tuple[Quantity, str]]:
+        """The letters for an activation, a pooling, an embedding, or a stack of steps."""
+        if x.op == "embedding":
+            yield from zip([*x.inputs, x], "Exe")
+        elif x.op.endswith("pool"):
+            yield x, "p"
+        elif x.op == "stack" and len(x.inputs) > 1 and x.inputs[0].time is not None:
+            if (name := x.inputs[0].name) and len({y.role for y in x.inputs}) == 1:
+                yield x, name.text.upper()
+        elif (z := patterns.activated(x)) and z.name and z.name.text in ("z", "z̃"):
+            carried = any(u.time not in (None, y.time) for y in self.twins(x) for u in y.users)
+            yield x, "h" if carried else "a"
 
     def rest(self) -> None:
         length: dict[Quantity, int] = {}
-        target = None
+        targets: list[Quantity] = []
         for x in self.graph:
             if x.is_leaf:
-                plain = type(x.tensor) is Tensor
-                self.give(x, map(Name, "xwv") if plain else [Name("θ", 0, 1)])
-            elif target and not x.name and not x.node and _complementary(x, target):
-                x.complement = target
-            elif not x.node and x.shape and not _uniform_mask(x):
-                compared = _is_target(x)
-                self.give(
-                    x, [Name("y") if compared else Name("m" if x.dtype == bool else "k", 0, 1)]
+                self.give(x, [Name("θ", 0, 1)] if x.is_parameter else map(Name, "xwv"))
+            elif (
+                targets and x.is_constant and not x.name and patterns.complementary(x, targets[-1])
+            ):
+                x.complement = targets[-1]
+            elif x.is_constant and x.shape and not patterns.is_uniform_mask(x):
+                targets += [x] * (compared := patterns.is_target(x))
+                other = Name("m" if x.dtype == bool else "k", 0, 1)
+                self.give(x, [Name("y") if compared else other])
+            elif x.op and not (x.is_block or x.is_item or (x.op == UNSHOWN and x.inputs[0].name)):
+                lengths = [length.get(y, 0) for y in x.inputs if not y.name]
+                length[x] = (
+                    max(lengths, default=0) if x.op in ("add", "stack") else 1 + sum(lengths)
                 )
-                target = x if compared else target
-            elif x.node:
-                length[x] = 1 + sum(length.get(i, 0) for i in x.inputs if not i.name)
-                if len(x.users) > 1 or length[x] > _LONGEST or not x.inputs:
+                inside = x.layer and all(user.layer is x.layer for user in x.users)
+                shared = len(x.users) > 1 and not (inside and length[x] <= 2)  # such as x − μ
+                if shared or length[x] > _LONGEST or not x.inputs:
                     self.give(x, [Name("u", 0, 1)])
 
+    def counts(self) -> None:
+        """Name the numbers that means divide by. The number of examples is n."""
+        averages = {x: found for x in self.graph if (found := patterns.average(x))}
+        data = [x.shape[0] for x in self.graph if x.name == Name("x", time=x.time) and x.shape[1:]]
+        rows = [summed.shape[0] for summed, _ in averages.values() if summed.shape[1:]]
+        lengths = {summed.shape[0] for summed, _ in averages.values() if summed.shape}
+        n = next(itertools.chain((n for n in data if n in lengths), rows), 0)
+        for x, (summed, divisor) in averages.items():
+            if n and summed.shape[:1] == (n,) and divisor % n == 0:
+                x.count = self.scalars.setdefault(("n", n), Name("n")), n
+        if not any(text == "n" for text, _ in self.scalars):
+            self.taken.remove(Name("n"))
+        for x in self.graph:
+            if x.label.terms and x.inputs:
+                terms = math.prod(x.inputs[0].shape) // max(math.prod(x.shape), 1)
+                x.count = self.scalar(x.label.terms, terms), terms
 
-def _complementary(a: Quantity, b: Quantity) -> bool:
-    known = a.value is not None and b.value is not None and a.shape == b.shape != ()
-    return bool(known and (a.value == 1 - b.value).all())
-
-
-def _uniform_mask(x: Quantity) -> bool:
-    return x.dtype.kind == "b" and x.value is not None and (x.value.all() or not x.value.any())
-
-
-def _leads_to_a_sum(x: Quantity) -> bool:
-    return x.op == "add" or (x.op == "reshape" and [user.op for user in x.users] == ["add"])
-
-
-def _is_target(x: Quantity) -> bool:
-    """Whether a loss subtracts the constant x from an output, or weighs a logarithm by it."""
-    user = x.users[0]
-    if user.op in COSTS:
-        return True
-    others = [other for other in user.inputs if other.node]
-    ops = {y.op for other in others for y in (other, *other.inputs)}
-    weighs = user.op in ("where", "multiply") and ops & {"log", "log_softmax", "softplus"}
-    compares = x.shape == user.shape and (weighs or user.op == "subtract")
-    while user.users and user.op not in _PRODUCTS:  # no layer comes after a target
-        user = user.users[0]
-    return bool(compares) and user.op not in _PRODUCTS
+    def finish(self) -> None:
+        """Leave the layer out where a letter in a loop has only one, and name the blocks."""
+        timed = {x.name.family for x in self.graph if x.name and x.name.time is not None}
+        uses = collections.Counter(name.text for name in timed)
+        for x in self.graph:
+            if x.name and x.name.time is not None and uses[x.name.text] == 1:
+                x.name = x.name._replace(layer=0)
+            if x.is_block and not x.name and x.inputs and (whole := x.inputs[0].name):
+                x.name = whole._replace(block=x.label.name[1:-1])

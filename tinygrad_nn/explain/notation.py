@@ -1,21 +1,23 @@
-"""Writes terms as Unicode text, as ASCII or as LaTeX."""
+"""Writes terms as Unicode text."""
 
+import copy
 import math
-import sys
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
+from typing import Any, Self
 
+from ..arrays import Sliding
 from ..arrays.contraction import letters
-from .quantities import Name
-from .terms import Call, Product, Sum, Symbol, Term, negative
+from .quantities import UNSHOWN, Name
+from .terms import Call, Product, Sum, Symbol, Term, negative, symbols_in
 
 # How tightly a piece of notation holds together.
 SUM, PRODUCT, MATRIX, RAISED, ATOM = range(5)
 Written = tuple[str, int]
 
 _ABOVE = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-_BELOW = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_BELOW = str.maketrans("0123456789t+-", "₀₁₂₃₄₅₆₇₈₉ₜ₊₋")
+_OWN_NAMES = {"σ²", "σ⁻¹", "x̂", "z̃", "√d", "b′"}  # which are more than a letter
 _FUNCTIONS = {"logistic": "σ", "maximum": "max", "minimum": "min", "absolute": "abs"}
 _FUNCTIONS |= {"log_softmax": "log softmax", "concatenate": "join"}
 _REDUCTIONS = "total", "max", "min"
@@ -23,8 +25,38 @@ _RELATIONS = {"equal": "=", "not_equal": "≠", "less": "<", "less_equal": "≤"
 _RELATIONS |= {"greater_equal": "≥", "bitwise_and": "∧", "bitwise_or": "∨"}
 
 
+def time_of(term: Term) -> int | None:
+    """The step of a loop that a term belongs to: that of its first gradient, if it has one."""
+    names = [name for name in symbols_in(term) if name.step is not None]
+    return max(names, key=lambda name: bool(name.of or name.text == "δ")).step if names else None
+
+
+def runs(
+    items: Iterable[Any], time: Callable[[Any], int | None], template: Callable[[Any], str]
+) -> list[tuple[list[Any], list[int]]]:
+    """Gather the items of neighbouring steps that read alike. Each run comes with its steps."""
+    found: list[tuple[list[Any], list[int]]] = []
+    latest: dict[str, tuple[list[Any], list[int]]] = {}
+    for item in items:
+        if (step := time(item)) is None:
+            found.append(([item], []))
+            continue
+        members, steps = latest.get(key := template(item), ([], []))
+        if not steps or abs(step - steps[-1]) != 1 or step in steps[-2:]:
+            found.append(([], []))
+            members, steps = latest[key] = found[-1]
+        members.append(item)
+        steps.append(step)
+    return [(members, sorted(steps)) for members, steps in found]
+
+
 class Text:
     """Writes terms as Unicode text. Other styles override the small methods at the top."""
+
+    FRACTION = PRODUCT  # how tightly one holds together
+    now: int | None = None  # the step of a loop that is being written
+    general = False  # whether that is called t
+    last = 0  # the step that is called T
 
     def sign(self, symbol: str) -> str:
         return symbol
@@ -39,7 +71,16 @@ class Text:
         )
 
     def below(self, base: str, script: str) -> str:
-        return base + (script.translate(_BELOW) if script.isdigit() else f"_{script}")
+        if set(script) <= set("0123456789t+-,") and (script.isdigit() or "t" in script):
+            return base + script.translate(_BELOW)
+        return f"{base}_{script}" if script.isalnum() else f"{base}_({script})"
+
+    def scripted(self, base: str, above: str, below: str) -> str:
+        base = self.above(base, above) if above else base
+        return self.below(base, below) if below else base
+
+    def root(self, radicand: Written) -> Written:
+        return "√" + self.held(radicand, ATOM), RAISED
 
     def indexed(self, base: str, index: str) -> str:
         return f"{base}[{index}]"
@@ -53,35 +94,86 @@ class Text:
     def held(self, written: Written, least: int) -> str:
         return written[0] if written[1] >= least else self.bracketed(written[0])
 
+    def at(self, now: int | None, general: bool, last: int) -> Self:
+        """This style, for writing a step of a loop."""
+        style = copy.copy(self)
+        style.now, style.general, style.last = now, general, last
+        return style
+
+    def time(self, step: int) -> str:
+        if self.general and self.now is not None and abs(step - self.now) <= 1:
+            return ("t-1", "t", "t+1")[step - self.now + 1]
+        return {0: "T", 1: "T+1"}.get(step - self.last, str(step)) if self.last else str(step)
+
+    def steps(self, times: Sequence[int]) -> str:
+        """Which steps these are; or nothing, if they are all."""
+        ends, last = (times[0], times[-1]), self.last
+        usual = {(1, last): "", (1, last - 1): "t < T", (2, last): "t > 1"}
+        return usual.get(ends, f"t = {ends[0]} {self.sign('…')} {ends[1]}")
+
     def name(self, name: Name) -> str:
-        text = self.word(name.text if name.text.isidentifier() else f'"{name.text}"')
+        text = name.text
+        quoted = text if text.isidentifier() else f'"{text}"'
+        text = self.sign(text) if text in _OWN_NAMES else self.word(quoted)
         if name.of:
             parts = [(self.sign("∂") + part, ATOM) for part in (text, self.name(name.of))]
             return self.fraction(*parts)[0]
-        text = self.below(text, str(name.number)) if name.number else text
-        return self.above(text, str(name.layer)) if name.layer else text
+        time = "" if name.time is None else self.time(name.time)
+        number = str(name.number or "")
+        text = self.scripted(text, str(name.layer or ""), ",".join(filter(None, [number, time])))
+        return text + self.bracketed(self.word(name.block), "[]") if name.block else text
 
     def number(self, value: float, digits: int = 6) -> str:
         return f"{value:.{digits}g}".replace("inf", self.sign("∞"))
 
     def write(self, term: Term) -> Written:
         if isinstance(term, Symbol):
+            raised = term.name.layer or term.name.text in ("σ²", "σ⁻¹", "√d")
             return self.name(
                 term.name
-            ), PRODUCT if term.name.of else RAISED if term.name.layer else ATOM
+            ), self.FRACTION if term.name.of else RAISED if raised else ATOM
         if isinstance(term, Sum):
-            text = self.write(term.terms[0])[0]
-            for part in term.terms[1:]:
-                minus = isinstance(part, Product) and part.coefficient < 0
-                shown = self.held(self.write(negative(part) if minus else part), PRODUCT)
-                text += f" {self.sign('−' if minus else '+')} {shown}"
-            return text, SUM
+            return self.sum(term)
         return self.product(term) if isinstance(term, Product) else self.call(term)
 
+    def by_steps(self, terms: Sequence[Term]) -> list[tuple[list[Term], list[int]]]:
+        """Outside a loop, the runs among some terms that each come from one of its steps."""
+        return runs(
+            terms,
+            time_of if self.now is None else lambda term: None,
+            lambda term: self.at(time_of(term), True, self.last).write(term)[0],
+        )
+
+    def sum(self, term: Sum) -> Written:
+        text, found = "", self.by_steps(term.terms)
+        for (part, *others), times in found:
+            minus = bool(text or others) and isinstance(part, Product) and part.coefficient < 0
+            style = self.at(time_of(part), bool(others), self.last) if times else self
+            written = style.write(negative(part) if minus else part)
+            if others:
+                sigma = self.below(self.sign("Σ"), self.steps(times) or "t")
+                written = f"{sigma} {self.held(written, MATRIX)}", MATRIX
+            sign = f" {self.sign('−' if minus else '+')} "
+            text += (
+                sign + self.held(written, PRODUCT) if text else self.sign("−") * minus + written[0]
+            )
+        return text, SUM if len(found) > 1 else PRODUCT
+
+    def listed(self, terms: Sequence[Term]) -> str:
+        """Arguments, with dots for the middle of a loop's steps."""
+        texts = []
+        for run, times in self.by_steps(terms):
+            ends = run if len(run) < 3 else [run[0], None, run[-1]]
+            for x in ends:
+                style = self.at(time_of(x), False, self.last) if x and times else self
+                texts.append(style.write(x)[0] if x else self.sign("…"))
+        return ", ".join(texts)
+
     def power(self, term: Term, exponent: float) -> Written:
-        if exponent == 1:
-            return self.write(term)
-        return self.above(self.held(self.write(term), ATOM), f"{exponent:g}"), RAISED
+        written = self.write(term)
+        if exponent in (1, 0.5):
+            return written if exponent == 1 else self.root(written)
+        return self.above(self.held(written, ATOM), f"{exponent:g}"), RAISED
 
     def product(self, term: Product) -> Written:
         """Write a product, with its scalars around the first array, as in 2(a − y)/n ⊙ a."""
@@ -91,13 +183,14 @@ class Text:
             for kind in ((False, False), (False, True), (True, False), (True, True))
         )
         first = self.side_by_side(top, scalars + arrays[:1])
-        if bottom != 1 or divisors:
+        if (bottom != 1 or divisors) and not dividing:
             first = self.fraction(first, self.side_by_side(bottom, divisors))
         text, hold = self.hadamard([first, *arrays[1:]])
         if dividing:
-            text, hold = self.fraction(
-                (text, PRODUCT if hold == MATRIX else hold), self.hadamard(dividing)
+            below = self.hadamard(
+                [self.side_by_side(bottom, divisors + dividing[:1]), *dividing[1:]]
             )
+            text, hold = self.fraction((text, PRODUCT if hold == MATRIX else hold), below)
         if term.coefficient < 0:
             return self.sign("−") + self.held((text, hold), PRODUCT), min(
                 max(hold, PRODUCT), MATRIX
@@ -120,7 +213,12 @@ class Text:
         return f" {self.sign('⊙')} ".join(texts), PRODUCT
 
     def call(self, term: Call) -> Written:
-        name, args = term.name, [self.write(x) for x in term.args]
+        name = term.name
+        if name == "stack":
+            return self.word(name) + self.bracketed(self.listed(term.args)), ATOM
+        args = [self.write(x) for x in term.args]
+        if isinstance(term.detail, Sliding):
+            return self.convolution(name, args, term.detail)
         if name == "ones":
             return self.sign("𝟙"), ATOM
         if name == "contract":
@@ -129,10 +227,13 @@ class Text:
             return self.bracketed(
                 f"{args[0][0]} {self.sign(_RELATIONS[name])} {args[1][0]}", "[]"
             ), ATOM
-        if name == "transpose" and len(term.shape) == 2:
+        rank = len(term.shape)
+        if name == "transpose" and term.detail == (*range(rank - 2), rank - 1, rank - 2):
             return self.transposed(args[0])
-        if name == "reshape" and _goes_without_saying(term):
+        if name == UNSHOWN or (name == "reshape" and _goes_without_saying(term)):
             return args[0]
+        if name == "reshape" and rank == 2 < len(term.args[0].shape):
+            return self.applied("flatten", args)
         if name == "total":
             axes = term.detail
             both = axes == (0, 1) and len(term.args[0].shape) == 2
@@ -155,7 +256,7 @@ class Text:
 
     def along(self, base: str, axes: Sequence[int]) -> str:
         listed = ",".join(map(str, axes))
-        return self.below(base, listed if len(axes) == 1 else f"({listed})")
+        return self.below(base, listed)
 
     def closed(self, parts: Sequence[Written]) -> list[Written]:
         """Bracket each Σ that another factor follows, to show where it ends."""
@@ -172,8 +273,24 @@ class Text:
     def transposed(self, matrix: Written) -> Written:
         return self.above(self.held(matrix, RAISED), "T"), RAISED
 
-    def contraction(self, args: Sequence[Written], left: str, right: str, out: str) -> Written:
+    def convolution(self, name: str, args: Sequence[Written], sliding: Sliding) -> Written:
+        """The three functions of arrays/convolution.py, each as a convolution."""
+        (size, stride, dilation), (left, right) = sliding.window, args
+        if name == "correlate":
+            stride, dilation = dilation, stride
+        right = self.applied("spread", [right]) if max(dilation) > 1 else right
+        if name == "convolve_back":
+            left = self.applied("spread", [left]) if max(stride) > 1 else left
+            right, stride = self.applied("flip", [right]), (1, 1)
+        if name == "convolve_back" or any(map(any, sliding.margins)):
+            left = self.applied("pad", [left])
+        star, steps = self.sign("⋆"), stride[1:] if size[0] == stride[0] == 1 else stride
+        star = self.along(star, list(dict.fromkeys(steps))) if max(steps) > 1 else star
+        return f"{self.held(left, RAISED)} {star} {self.held(right, RAISED)}", MATRIX
+
+    def contraction(self, args: Sequence[Written], *spec: str) -> Written:
         """Write a contraction in matrix notation if there is one, and otherwise with indices."""
+        left, right, out = _as_matrices(*spec)
         summed = "".join(c for c in left if c not in out)
         for (a, p), (b, q) in (
             ((args[0], left), (args[1], right)),
@@ -190,6 +307,8 @@ class Text:
                         b if q[0] == summed else self.transposed(b),
                     )
                     return self.held(a, RAISED) + self.sign(" ") + self.held(b, RAISED), MATRIX
+        left, right, out = spec
+        summed = "".join(c for c in left if c not in out)
         parts = [self.indexed(self.held(x, RAISED), index) for x, index in zip(args, (left, right))]
         sigma = [self.below(self.sign("Σ"), summed)] if summed else []
         text = self.sign(" ").join(sigma + parts)
@@ -204,11 +323,30 @@ class Text:
             )
             for index in term.detail
         ]
+        if term.name == "gather" and self.now is not None and _picks(term.detail[0], self.now):
+            return self.below(self.held(args[0], RAISED), self.time(self.now)), RAISED
         if term.name == "gather":
             return self.held(args[0], RAISED) + places[0], RAISED
         kept, values = args[: count - len(places)], args[count - len(places) :]
         writes = [(f"{x[0]} {self.sign('→')} {place}", SUM) for x, place in zip(values, places)]
         return self.applied("replace" if kept else "scatter", [*kept, *writes])
+
+
+def _picks(index: Sequence[str | None], step: int) -> bool:
+    """Whether an index picks this step of a sequence. Steps count from 1."""
+    return [part for part in index if part not in (":", "…")] == [str(step - 1)]
+
+
+def _as_matrices(left: str, right: str, out: str) -> list[str]:
+    """A spec without the leading axes that all terms have, and with the rows as one axis."""
+    terms = [left, right, out]
+    while min(map(len, terms)) > 2 and len({term[0] for term in terms}) == 1:
+        terms = [term[1:] for term in terms]
+    for term in (left, right):
+        rows = term[:-1]
+        if len(rows) > 1 and all(x.startswith(rows) or not set(rows) & set(x) for x in terms):
+            return [x.replace(rows, rows[0]) for x in terms]
+    return terms
 
 
 def _goes_without_saying(reshape: Call) -> bool:
@@ -236,89 +374,3 @@ def _as_fraction(value: float, dividing: bool) -> tuple[float, int]:
         if simple and math.isclose(ratio, value)
         else (value, 1)
     )
-
-
-_ASCII = {
-    "−": "-", "⊙": "*", "⊗": "outer", "·": "dot", "Σ": "sum", "ΣΣ": "sum sum", "∂": "d", "∞": "inf",
-    "≠": "!=", "≤": "<=", "≥": ">=", "∧": "and", "∨": "or", "→": "->", "𝟙": "ones", "×": "x",
-    "…": "...", "′": "'",
-}  # fmt: skip
-
-
-class Ascii(Text):
-    """Writes terms in plain ASCII."""
-
-    def sign(self, symbol: str) -> str:
-        return _ASCII.get(symbol, symbol)
-
-    def word(self, text: str) -> str:
-        """Greek letters are spelled out, and other characters of a user's name are escaped."""
-        spelled = "".join(_spelled(self.sign(c)) for c in super().word(text))
-        return spelled.encode("ascii", "backslashreplace").decode()
-
-    def above(self, base: str, script: str) -> str:
-        return f"{base}^{script}"
-
-    def below(self, base: str, script: str) -> str:
-        return f"{base}_{script}"
-
-    def transposed(self, matrix: Written) -> Written:
-        return self.above(self.held(matrix, ATOM), "T"), RAISED
-
-
-def _spelled(text: str) -> str:
-    match unicodedata.name(text[0], "").split():
-        case ["GREEK", case, "LETTER", letter]:
-            return letter.lower() if case == "SMALL" else letter.title()
-    return text
-
-
-def printable(write: Callable[[Text], str]) -> str:
-    """What `write` gives in Unicode, or in ASCII if the standard output cannot encode that."""
-    text = write(Text())
-    try:
-        (text + "".join(_ASCII)).encode(getattr(sys.stdout, "encoding", None) or "utf-8")
-    except UnicodeEncodeError:
-        return write(Ascii())
-    return text
-
-
-_LATEX = {
-    "−": "-", "⊙": r"\odot", "⊗": r"\otimes", "Σ": r"\sum", "∂": r"\partial ", "∞": r"\infty",
-    "≠": r"\neq", "≤": r"\leq", "≥": r"\geq", "∧": r"\wedge", "∨": r"\vee", "→": r"\to",
-    "𝟙": r"\mathbf{1}", " ": r"\,", "×": r"\times", "·": r"\cdot", "ΣΣ": r"\sum\sum",
-}  # fmt: skip
-_LETTERS = {"σ": r"\sigma", "δ": r"\delta", "θ": r"\theta", "…": r"\ldots", "′": "'"}
-_LETTERS |= {"\\": r"\backslash", "^": r"\wedge", "~": r"\sim", " ": "\\ ", "`": "'"}
-_LETTERS |= {c: "\\" + c for c in "#$%&_{}"} | {"<": "<", ">": ">"}
-
-
-class Latex(Text):
-    """Writes terms as LaTeX."""
-
-    def sign(self, symbol: str) -> str:
-        return _LATEX.get(symbol, symbol)
-
-    def word(self, text: str) -> str:
-        """Text in which no character has a meaning of its own."""
-        safe = "".join(f"{{{_LETTERS[c]}}}" if c in _LETTERS else c for c in super().word(text))
-        return safe if len(text) == 1 else rf"\mathrm{{{safe}}}"
-
-    def above(self, base: str, script: str) -> str:
-        return f"{{{base}}}^{{\\top}}" if script == "T" else f"{{{base}}}^{{{script}}}"
-
-    def below(self, base: str, script: str) -> str:
-        return f"{{{base}}}_{{{script}}}"
-
-    def indexed(self, base: str, index: str) -> str:
-        return self.below(base, index)
-
-    def bracketed(self, text: str, brackets: str = "()") -> str:
-        return rf"\left{brackets[0]}{text}\right{brackets[1]}"
-
-    def fraction(self, top: Written, bottom: Written) -> Written:
-        return rf"\frac{{{top[0]}}}{{{bottom[0]}}}", RAISED
-
-    def number(self, value: float, digits: int = 6) -> str:
-        text, _, exponent = super().number(value, digits).partition("e")
-        return rf"{text} \cdot 10^{{{int(exponent)}}}" if exponent else text

@@ -1,7 +1,9 @@
 """A small algebra of array expressions. Its constructors simplify as they build."""
 
+import dataclasses
+import functools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -9,6 +11,8 @@ import numpy as np
 
 from ..arrays import Array, Shape
 from .quantities import Name
+
+_MOST_MULTIPLIED_OUT = 24  # symbols in a term
 
 
 @dataclass(frozen=True)
@@ -26,9 +30,9 @@ class Product:
     coefficient: float
     factors: tuple[tuple["Term", float], ...] = ()
 
-    @property
+    @functools.cached_property
     def shape(self) -> Shape:
-        return np.broadcast_shapes(*(term.shape for term, _ in self.factors))
+        return np.broadcast_shapes(*{term.shape for term, _ in self.factors})
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,9 @@ class Sum:
 
     terms: tuple["Term", ...]
 
-    @property
+    @functools.cached_property
     def shape(self) -> Shape:
-        return np.broadcast_shapes(*(term.shape for term in self.terms))
+        return np.broadcast_shapes(*{term.shape for term in self.terms})
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,8 @@ def product(*powers: tuple[Term, float]) -> Term:
         others = [x.shape for x, power in exponents.items() if power and x != ones]
         exponents[ones] = np.broadcast_shapes(ones.shape, *others) != np.broadcast_shapes(*others)
     factors = tuple((term, power) for term, power in exponents.items() if power and coefficient)
+    if math.isfinite(coefficient) and math.isclose(coefficient, round(coefficient), rel_tol=1e-15):
+        coefficient = float(round(coefficient))  # 49 times 1/49 falls just short
     if coefficient == 1 and len(factors) == 1 and factors[0][1] == 1:
         return factors[0][0]
     return Product(coefficient, factors)
@@ -150,10 +156,56 @@ def evaluate(term: Term, values: Mapping[Name, Array]) -> Array:
     return term.function(*(evaluate(x, values) for x in term.args))
 
 
-def symbols_in(term: Term) -> set[Name]:
-    """The names that a term uses."""
-    if isinstance(term, Symbol):
-        return {term.name}
+def parts_of(term: Term) -> Sequence[Term]:
     if isinstance(term, Product):
-        return set().union(*(symbols_in(x) for x, _ in term.factors))
-    return set().union(*map(symbols_in, term.terms if isinstance(term, Sum) else term.args))
+        return [x for x, _ in term.factors]
+    return term.terms if isinstance(term, Sum) else term.args if isinstance(term, Call) else ()
+
+
+def with_parts(term: Term, parts: Iterable[Term]) -> Term:
+    """The same sum, product or call, of other parts."""
+    if isinstance(term, Product):
+        return product((Product(term.coefficient), 1), *zip(parts, [p for _, p in term.factors]))
+    if isinstance(term, Call):
+        return dataclasses.replace(term, args=tuple(parts))
+    return Sum(tuple(parts)) if isinstance(term, Sum) else term
+
+
+def symbols_in(term: Term) -> Iterator[Name]:
+    """The names that a term uses, each as often as it does."""
+    if isinstance(term, Symbol):
+        yield term.name
+    for part in parts_of(term):
+        yield from symbols_in(part)
+
+
+def _size(term: Term) -> int:
+    return sum(1 for _ in symbols_in(term))
+
+
+def simplest(term: Term) -> Term:
+    """The shortest of the term, the term multiplied out, and the term with factors taken out."""
+    small = _size(term) <= _MOST_MULTIPLIED_OUT
+    return min(term, _multiplied_out(term), _factored(term), key=_size) if small else term
+
+
+def _factored(term: Term) -> Term:
+    if isinstance(term, Product):
+        return with_parts(term, map(_factored, parts_of(term)))
+    if not isinstance(term, Sum):
+        return term
+    first, *others = map(as_product, term.terms)
+    common = product(*(x for x in first.factors if all(x in y.factors for y in others)))
+    return times(common, plus(*(product((x, 1), (common, -1)) for x in term.terms)))
+
+
+def _multiplied_out(term: Term) -> Term:
+    if isinstance(term, Sum):
+        return plus(*map(_multiplied_out, term.terms))
+    sums = [x for x, power in as_product(term).factors if isinstance(x, Sum) and power == 1]
+    if not sums:
+        return term
+    # Fractions go first, while the factors that they cancel are still whole.
+    first = max(sums, key=lambda x: any(p < 0 for y in x.terms for _, p in as_product(y).factors))
+    rest = product((term, 1), (first, -1))
+    return plus(*(_multiplied_out(times(rest, part)) for part in first.terms))

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..autograd.tensor import Tensor
 from ..ops.creation import zeros
+from ..ops.labels import abbreviated, blocks, layer
 from . import functional as F
 from . import init
 from .functional.attention import additive_mask, attend
@@ -91,11 +92,13 @@ class MultiheadAttention(Module):
 
 
 @with_dropout
+@layer("attention")
 def _in_heads(drop: Drop, layout: tuple[int, bool, bool], *given: Any) -> list[Tensor]:
     """The output and the attention weights. Without a key and a value, it is self-attention."""
     heads, batch_first, is_causal = layout
     query, key, value, attn_mask, padding, *projections, out_weight, out_bias = given
 
+    @abbreviated("heads", "merge")
     def split(x: Tensor) -> Tensor:
         """As (batch, heads, positions, features)."""
         x = x.reshape(*x.shape[:-1], heads, x.shape[-1] // heads)
@@ -103,20 +106,23 @@ def _in_heads(drop: Drop, layout: tuple[int, bool, bool], *given: Any) -> list[T
             return x[None].transpose(1, 2)
         return x.transpose(1, 2) if batch_first else x.permute(1, 2, 0, 3)
 
+    @abbreviated("merge", "heads")
+    def merge(x: Tensor) -> Tensor:
+        return x.permute((0, 2, 1, 3) if batch_first else (2, 0, 1, 3)).reshape(query.shape)
+
     q, k, v = map(split, _projected(query, key, value, *projections))
     mask = _joined_mask(q, k.shape[2], attn_mask, padding)
     y, weights = attend(drop, q, k, v, mask, is_causal, None)
-    y = y.permute((0, 2, 1, 3) if batch_first else (2, 0, 1, 3)).reshape(query.shape)
-    return [F.linear(y, out_weight, out_bias), weights]
+    return [F.linear(merge(y), out_weight, out_bias), weights]
 
 
 def _projected(query: Tensor, key: Any, value: Any, joint: Any, *rest: Any) -> Iterable[Tensor]:
     *apart, bias = rest
     if joint is not None and key is None:
-        return F.linear(query, joint, bias).chunk(3, -1)
+        return blocks(F.linear(query, joint, bias), "QKV", -1)
     inputs = [query] * 3 if key is None else [query, key, value]
-    biases = [None] * 3 if bias is None else bias.chunk(3)
-    return map(F.linear, inputs, apart if joint is None else joint.chunk(3), biases)
+    biases = [None] * 3 if bias is None else blocks(bias, "QKV", 0)
+    return map(F.linear, inputs, apart if joint is None else blocks(joint, "QKV", 0), biases)
 
 
 def _joined_mask(q: Tensor, keys: int, attn_mask: Any, padding: Any) -> Tensor | None:

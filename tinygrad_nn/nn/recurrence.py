@@ -38,6 +38,8 @@ class Form(NamedTuple):
     masked: bool
     projects: bool
     x_tracked: bool
+    biased: bool  # or else the biases are zeros
+    direction: int  # −1 goes from the last time to the first
 
     def parts(self, given: Sequence[Any]) -> tuple[Any, Any, Any, Any]:
         """The states, x, the masks and the weights. What follows those is left out."""
@@ -49,7 +51,8 @@ class Form(NamedTuple):
         return self.states + self.masked + (5 if self.projects else 3)
 
     def products(self, x: Tensor, h: Tensor, weights: Sequence[Tensor]) -> list[Tensor]:
-        return [linear(x, *weights[2:]) if self.projects else x, linear(h, *weights[:2])]
+        of_h, of_x = weights[: 1 + self.biased], weights[2 : 3 + self.biased]
+        return [linear(x, *of_x) if self.projects else x, linear(h, *of_h)]
 
     def next_states(self, products: Any, states: Any, masks: Any) -> list[Tensor]:
         new = self.cell(*products, *states)
@@ -57,7 +60,7 @@ class Form(NamedTuple):
 
 
 def over_time(
-    cell: Cell, x: Tensor, weights: Sequence[Any], running: Any, states: Sequence[Tensor]
+    cell: Cell, x: Tensor, weights: Sequence[Any], running: Any, states: Any, direction: int
 ) -> list[Tensor]:
     """h at every time, which is the first axis, and then the last states.
 
@@ -65,40 +68,45 @@ def over_time(
     sequence keeps its states.
     """
     if x.ndim == 2:  # there is no batch
-        results = over_time(cell, x[:, None], weights, running, [state[None] for state in states])
+        results = over_time(
+            cell, x[:, None], weights, running, [s[None] for s in states], direction
+        )
         return [y[..., 0, :] for y in results]
     dtype = np.result_type(*[v.dtype for v in (x, weights[0], *states)])
     w_i, w_h, b_i, b_h = (zeros(len(weights[0]), dtype=dtype) if w is None else w for w in weights)
     small = w_i.numel() + w_h.numel() <= _SMALL_WEIGHTS and x.shape[1] >= _FEWEST_ROWS
     projects = small and x.shape[2] == w_i.shape[1]  # or `linear` will say what is wrong
-    x = x.flatten().reshape(x.shape)  # in order of time, as the products then are
-    given = (
-        [*states, x, w_h, b_h, w_i, b_i] if projects else [*states, linear(x, w_i, b_i), w_h, b_h]
-    )
+    x = x if projects else linear(x, w_i, weights[2])
+    given = [*states, x, w_h, b_h, *[w_i, b_i] * projects]
     given = [tensor_from(v, dtype) for v in given]
     given[len(states) + 1 : len(states) + 1] = [] if running is None else [running.astype(dtype)]
-    form = Form(cell, len(states), running is not None, projects, x.requires_grad)
+    flags = x.requires_grad, weights[3] is not None, direction
+    form = Form(cell, len(states), running is not None, projects, *flags)
     tracked = mode.grad_enabled and any(v.requires_grad for v in given)
     if (times := len(x)) == 1:  # as when text is generated token by token
         joined = unrolled(*given, form=form)
     else:
         saved = compute(_forward, *given, heavy=True, form=form, saving=tracked)
         joined = recurrence.apply([*given, *saved], {"form": form})
-    return [joined[:times], *(joined[times - 1 + i] for i in range(len(states)))]
+    last = times - 1 if direction > 0 else 0
+    return [joined[:times], joined[last], *(joined[i] for i in range(times, len(joined)))]
 
 
 def unrolled(*given: Tensor, form: Form) -> Tensor:
     """What `recurrence` gives, by a plain loop, which puts every step in the graph."""
     (states, xs, masks, weights), outputs = form.parts(given), []
-    for x, *running in zip(xs, *masks):
-        states = form.next_states(form.products(x, states[0], weights), states, running)
+    for t in range(len(xs))[:: form.direction]:
+        products = form.products(xs[t], states[0], weights)
+        states = form.next_states(products, states, [mask[t] for mask in masks])
         outputs.append(states[0])
-    return stack([*outputs, *states[1:]])
+    return stack([*outputs[:: form.direction], *states[1:]])
 
 
 def _forward(*given: Array, form: Form, saving: bool) -> list[Array]:
     """Each state's history and, if `saving` for a backward pass, the products that it has made."""
-    return Scan(_forward_step(form, saving), form.states, 1 + form.masked)(*given)
+    return Scan(_forward_step(form, saving), form.states, 1 + form.masked, 0, form.direction)(
+        *given
+    )
 
 
 @functools.cache
@@ -118,13 +126,20 @@ def _gradients(g: Array, out: Array, *values: Array, form: Form) -> list[Any]:
     if isinstance(g, Tensor):  # for a higher derivative, the steps must be in the graph
         return _unrolled_gradients(g, given, form)
     _, xs, masks, weights = form.parts(given)
-    saved = [x[: len(xs)] for x in values[form.arity :]]  # the earlier states, and the products
+    before = slice(len(xs)) if form.direction > 0 else slice(-len(xs), None)
+    saved = [x[before] for x in values[form.arity :]]  # the earlier states, and the products
     sequences = g[: len(xs)], *saved[:n], xs, *masks, *saved[n:]
-    scan = Scan(_backward_step(form), n, len(sequences), len(weights) * form.projects, -1)
+    sums = len(weights) * form.projects
+    scan = Scan(_backward_step(form), n, len(sequences), sums, -form.direction)
     last = np.zeros_like(given[0]), *(g[i] for i in range(1 - n, 0))
     found = scan(*last, *sequences, *weights[::2])
     of_weights = found[-len(weights) :] if form.projects else _linear_gradients(found[-1], saved[0])
-    return [*(history[0] for history in found[:n]), found[n], *masks, *of_weights]
+    return [
+        *(history[min(form.direction, 0)] for history in found[:n]),
+        found[n],
+        *masks,
+        *of_weights,
+    ]
 
 
 @functools.cache
@@ -181,7 +196,8 @@ def _unrolled_gradients(g: Tensor, given: Sequence[Tensor], form: Form) -> list[
 def _joined(*values: Array, form: Form) -> Array:
     """h at every time, and then the last value of any other state."""
     h, *others = values[form.arity :][: form.states]
-    return np.concatenate([h[1:], *(x[-1:] for x in others)])
+    after, last = (slice(1, None), slice(-1, None)) if form.direction > 0 else (slice(-1), slice(1))
+    return np.concatenate([h[after], *(x[last] for x in others)])
 
 
 recurrence = Primitive(_joined, picking, "recurrence")  # of a form's arguments, and `_forward`'s

@@ -7,8 +7,9 @@ import numpy as np
 from ..autograd.tensor import Tensor, tensor_from
 from ..ops.composite import composite
 from ..ops.creation import zeros
+from ..ops.labels import blocks, layer, named
 from ..ops.naming import named_constructor
-from ..ops.shapes import cat, chunk, shape_of, stack
+from ..ops.shapes import cat, shape_of, stack
 from . import functional as F
 from .functional.dropping import Drop, check_probability, with_dropout
 from .layers import draw_uniform
@@ -22,31 +23,41 @@ _WEIGHTS = "weight_ih", "weight_hh", "bias_ih", "bias_hh"
 
 
 def _tanh_cell(from_input: Tensor, from_state: Tensor, h: Tensor) -> list[Tensor]:
-    return [(from_input + from_state).tanh()]
+    return [named((from_input + from_state).tanh(), "h")]
 
 
 def _relu_cell(from_input: Tensor, from_state: Tensor, h: Tensor) -> list[Tensor]:
-    return [(from_input + from_state).relu()]
+    return [named((from_input + from_state).relu(), "h")]
 
 
 def _lstm_cell(from_input: Tensor, from_state: Tensor, h: Tensor, c: Tensor) -> list[Tensor]:
-    i, f, g, o = chunk(from_input + from_state, 4, -1)
-    c = f.sigmoid() * c + i.sigmoid() * g.tanh()
-    return [o.sigmoid() * c.tanh(), c]
+    z = blocks(from_input + from_state, "ifgo", -1)
+    i, f, g, o = map(named, [z[0].sigmoid(), z[1].sigmoid(), z[2].tanh(), z[3].sigmoid()], "ifgo")
+    c = named(f * c + i * g, "c")
+    return [named(o * c.tanh(), "h"), c]
 
 
 def _gru_cell(from_input: Tensor, from_state: Tensor, h: Tensor) -> list[Tensor]:
-    r_i, z_i, n_i = chunk(from_input, 3, -1)
-    r_h, z_h, n_h = chunk(from_state, 3, -1)
-    candidate = (n_i + (r_i + r_h).sigmoid() * n_h).tanh()
-    return [candidate + (z_i + z_h).sigmoid() * (h - candidate)]
+    z, s = blocks(from_input, "rug", -1), blocks(named(from_state, "s"), "rug", -1)
+    reset, update = (named((z[k] + s[k]).sigmoid(), name) for k, name in enumerate("ru"))
+    candidate = named((z[2] + reset * s[2]).tanh(), "g")
+    return [named(candidate + update * (h - candidate), "h")]
+
+
+def _title(cell: Cell) -> str:
+    return {_lstm_cell: "LSTM", _gru_cell: "GRU"}.get(cell, "RNN")
 
 
 @composite
 def _one_step(cell: Cell, x: Tensor, *rest: Any) -> list[Tensor]:
     weight_ih, weight_hh, bias_ih, bias_hh, *states = rest
-    from_state = F.linear(states[0], weight_hh, bias_hh)
-    return cell(F.linear(x, weight_ih, bias_ih), from_state, *states)
+
+    @layer(f"{_title(cell)} cell")
+    def step() -> list[Tensor]:
+        from_input = F.linear(x, weight_ih, bias_ih)
+        return cell(from_input, F.linear(states[0], weight_hh, bias_hh), *states)
+
+    return step()
 
 
 @with_dropout
@@ -58,19 +69,24 @@ def _layers(drop: Drop, form: Any, x: Tensor, running: Any, *rest: Any) -> list[
     """
     cell, count, directions, batch_first = form
     first, weights, last = rest[:count], rest[count:], list[list[Tensor]]()
-    x = x.transpose(0, 1) if batch_first else x
-    while weights:
-        x, outputs = drop(x) if last else x, []
-        for back in range(directions):
-            own, weights = weights[: len(_WEIGHTS)], weights[len(_WEIGHTS) :]
-            shape, dtype = (*x.shape[1:-1], own[1].shape[1]), own[1].dtype
-            states = [zeros(shape, dtype=dtype) if s is None else s[len(last)] for s in first]
-            given, mask = (v.flip(0) if back and v is not None else v for v in (x, running))
-            y, *states = over_time(cell, given, own, mask, states)
-            outputs.append(y.flip(0) if back else y)
-            last.append(states)
-        x = cat(outputs, -1) if directions > 1 else outputs[0]
-    return [x.transpose(0, 1).contiguous() if batch_first else x, *map(stack, zip(*last))]
+
+    @layer(_title(cell))
+    def stacked(x: Tensor) -> list[Tensor]:
+        x = x.transpose(0, 1) if batch_first else x
+        while len(last) * len(_WEIGHTS) < len(weights):
+            x, outputs = drop(x) if last else x, []
+            x = x.flatten().reshape(x.shape)  # so that native code lays it out in order of time
+            for direction in (1, -1)[:directions]:
+                own = weights[len(last) * len(_WEIGHTS) :][: len(_WEIGHTS)]
+                shape, dtype = (*x.shape[1:-1], own[1].shape[1]), own[1].dtype
+                states = [zeros(shape, dtype=dtype) if s is None else s[len(last)] for s in first]
+                y, *states = over_time(cell, x, own, running, states, direction)
+                outputs.append(y)
+                last.append(states)
+            x = cat(outputs, -1) if directions > 1 else outputs[0]
+        return [x.transpose(0, 1).contiguous() if batch_first else x, *map(stack, zip(*last))]
+
+    return stacked(x)
 
 
 class _Recurrent(Module):
@@ -104,7 +120,7 @@ class _Recurrent(Module):
     def _states(self, given: Any, batch: tuple[int, ...]) -> list[Tensor]:
         shape = (*batch, self.hidden_size)
         if given is None:
-            return [zeros(shape, dtype=self._dtype())] * self.states
+            return [zeros(shape, dtype=self._dtype()) for _ in range(self.states)]
         states = list(given) if self.states > 1 else [given]
         if (shapes := [x.shape for x in states]) != [shape] * self.states:
             raise ValueError(
@@ -190,7 +206,7 @@ class LSTMCell(_LongShortTerm, RNNCellBase):
 class GRUCell(_Gated, RNNCellBase):
     """The gated recurrent unit (Cho et al., 2014).
 
-    h′ = σ(z) ⊙ h + (1 − σ(z)) ⊙ tanh(nᵢ + σ(r) ⊙ nₕ)
+    h′ = σ(u) ⊙ h + (1 − σ(u)) ⊙ tanh(gᵢ + σ(r) ⊙ gₕ)
     """
 
 
@@ -219,15 +235,15 @@ class RNNBase(_Recurrent):
         self.input_size, self.hidden_size, self.num_layers = input_size, hidden_size, num_layers
         self.bias, self.batch_first = bias, batch_first
         self.dropout, self.bidirectional = dropout, bidirectional
-        for layer in range(num_layers):
-            inputs = hidden_size * len(self._suffixes(layer)) if layer else input_size
-            for suffix in self._suffixes(layer):
+        for depth in range(num_layers):
+            inputs = hidden_size * len(self._suffixes(depth)) if depth else input_size
+            for suffix in self._suffixes(depth):
                 self._add_weights(suffix, inputs, device, dtype)
         self.reset_parameters()
 
-    def _suffixes(self, layer: int) -> list[str]:
+    def _suffixes(self, depth: int) -> list[str]:
         """How the names of a layer's weights end, for each direction."""
-        return [f"_l{layer}", f"_l{layer}_reverse"] if self.bidirectional else [f"_l{layer}"]
+        return [f"_l{depth}", f"_l{depth}_reverse"] if self.bidirectional else [f"_l{depth}"]
 
     def flatten_parameters(self) -> None:
         """Do nothing: in PyTorch this arranges the weights for a GPU."""
@@ -247,7 +263,7 @@ class RNNBase(_Recurrent):
         return self._run(input, hx, None, swap)
 
     def _run(self, x: Tensor, hx: Any, running: Tensor | None, swap: bool) -> tuple[Tensor, Any]:
-        suffixes = [suffix for layer in range(self.num_layers) for suffix in self._suffixes(layer)]
+        suffixes = [suffix for depth in range(self.num_layers) for suffix in self._suffixes(depth)]
         batch = shape_of(x)[:1] if swap else shape_of(x)[1:-1]
         first = [None] * self.states if hx is None else self._states(hx, (len(suffixes), *batch))
         weights = [w for suffix in suffixes for w in self._weights(suffix)]

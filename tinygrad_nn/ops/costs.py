@@ -1,8 +1,8 @@
-"""The sums behind the two commonest losses. One node costs far less than several."""
+"""The commonest losses, each as one primitive. One node costs far less than several."""
 
 import numpy as np
 
-from ..arrays import Array, Axes, keep, total
+from ..arrays import Array, Axes, guard, keep, logistic, softplus, total
 from ..autograd.primitive import primitive
 from .reductions import unreduced
 
@@ -29,3 +29,24 @@ def squared_error(a: Array, y: Array, *, divisor: int) -> Array:
 def negative_log_likelihood(log_p: Array, y: Array, divisor: Array, *, axis: Axes) -> Array:
     """−Σ y log p / divisor, for a mask y."""
     return -(total(keep(y, log_p), axis=axis) / divisor)
+
+
+def _log(p: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return guard(np.log(p), low=-100)
+
+
+@primitive(
+    lambda g, out, p, y: g * (p - y) / guard(p * (1 - p), low=1e-12),
+    lambda g, out, p, y: g * (_log(1 - p) - _log(p)),
+    floating=True,
+)
+def binary_log_loss(p: Array, y: Array) -> Array:
+    """The cross-entropy of each probability p with its target y."""
+    return -(y * _log(p) + (1 - y) * _log(1 - p))
+
+
+@primitive(lambda g, out, z, y: g * (logistic(z) - y), lambda g, out, z, y: -g * z, floating=True)
+def logit_log_loss(z: Array, y: Array) -> Array:
+    """`binary_log_loss` of σ(z), without overflow."""
+    return y * softplus(-z) + (1 - y) * softplus(z)

@@ -136,17 +136,7 @@ def relu(x: Array) -> Array:
     return np.maximum(x, 0)
 
 
-@primitive(lambda g, out, x: g * arrays.logistic(x), floating=True)
-def softplus(x: Array) -> Array:
-    """log(1 + exp(x)), without overflow."""
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
-
-
-@primitive(lambda g, out, x: g / np.maximum(x, 1e-12), floating=True, name="log")
-@np.errstate(divide="ignore")
-def bounded_log(x: Array) -> Array:
-    """log(x), with the value and the slope kept finite at 0."""
-    return np.maximum(np.log(x), -100)
+softplus = primitive(lambda g, out, x: g * arrays.logistic(x), floating=True)(arrays.softplus)
 
 
 def add(x: Any, other: Any, *, alpha: float = 1) -> Tensor:

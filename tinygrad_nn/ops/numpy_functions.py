@@ -1,5 +1,6 @@
 """NumPy's functions on Tensors: NumPy's meaning and arguments, by way of our operations."""
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -311,6 +312,8 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     np.allclose: creation.allclose,
     np.array_equal: creation.equal,
     arrays.logistic: elementwise.sigmoid,
+    arrays.softplus: elementwise.softplus,
+    arrays.guard: inspect.unwrap(arrays.guard),
     arrays.first_max: primitive()(arrays.first_max),
     arrays.cofactors: matrices.cofactor_matrix,
     arrays.solution: matrices.solved_or_nan,

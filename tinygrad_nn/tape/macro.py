@@ -21,6 +21,7 @@ from .recording import Recording
 
 _MOST_MACROS = 4096
 _KIND = operator.attrgetter("shape", "dtype")
+_CALL = operator.attrgetter("op", "options", "label")
 
 
 class _DryRun(Recording):
@@ -44,7 +45,7 @@ class Subgraph:
         self.name, self.result, self.constants = result.op.name, place(result.values[0]), constants
         self.parents = [node.age for node in graph if not node.parents]  # an age names a node
         self.nodes = [
-            (x.age, x.op, [p and p.age for p in x.parents], [*map(place, x.values)], x.options)
+            (x.age, [p and p.age for p in x.parents], [*map(place, x.values)], _CALL(x))
             for x in graph
             if x.parents
         ]
@@ -54,11 +55,11 @@ class Subgraph:
         made = uses.setdefault(id(node.options), {})
         made |= zip(self.parents, node.parents)
         pool, count = [*node.values, *self.constants], len(self.nodes)
-        for older, (name, op, sources, places, options) in enumerate(self.nodes, 1 - count):
+        for older, (name, sources, places, call) in enumerate(self.nodes, 1 - count):
             if name not in made:
                 x = made[name] = Node() if older else node
-                parents, values = [*map(made.get, sources)], [pool[i] for i in places]
-                x.op, x.parents, x.values, x.options = op, parents, values, options
+                x.parents, x.values = [*map(made.get, sources)], [pool[i] for i in places]
+                x.op, x.options, x.label = call
                 x.age, x.freed = node.age - older / count, node.freed
 
 

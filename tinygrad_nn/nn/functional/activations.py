@@ -8,6 +8,7 @@ from ...autograd.tensor import Tensor, tensor_from
 from ...caller import warn
 from ...ops import activations, elementwise, reductions
 from ...ops.elementwise import floated, where
+from ...ops.labels import layer
 from ...ops.random import rand
 from ...ops.shapes import axis_of
 from ...ops.views import overwrite
@@ -30,6 +31,7 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
     return _result(input, elementwise.relu(input), inplace)
 
 
+@layer("leaky ReLU")
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """x where it is positive, and negative_slope · x elsewhere."""
     real = floated(input)
@@ -39,6 +41,7 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
     return _result(input, y, inplace)
 
 
+@layer("ELU")
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """x where it is positive, and α(exp(x) − 1) elsewhere."""
     return _result(
@@ -46,11 +49,13 @@ def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     )
 
 
+@layer("SELU")
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
     """ELU, scaled to keep a mean of 0 and a variance of 1 (Klambauer et al., 2017)."""
     return _result(input, elu(input, _SELU_ALPHA) * _SELU_SCALE, inplace)
 
 
+@layer("PReLU")
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """Leaky ReLU with slopes that are learnt: one for all, or one for each channel."""
     if weight.numel() != 1 and weight.shape != input.shape[1:2]:
@@ -60,6 +65,7 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     return where(input > 0, input, input * slopes)
 
 
+@layer("hard tanh")
 def hardtanh(
     input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor:
@@ -77,21 +83,25 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     return hardtanh(input, 0.0, 6.0, inplace)
 
 
+@layer("hard sigmoid")
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     """relu6(x + 3) / 6."""
     return _result(input, relu6(input + 3) / 6, inplace)
 
 
+@layer("hard swish")
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     """x relu6(x + 3) / 6."""
     return _result(input, hardsigmoid(input) * input, inplace)
 
 
+@layer("Mish")
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """x tanh(softplus(x))."""
     return _result(input, elementwise.softplus(input).tanh() * input, inplace)
 
 
+@layer("softsign")
 def softsign(input: Tensor) -> Tensor:
     """x / (1 + |x|)."""
     return input / (1 + floated(input).abs())
@@ -102,6 +112,7 @@ def logsigmoid(input: Tensor) -> Tensor:
     return -elementwise.softplus(-floated(input))
 
 
+@layer("GLU")
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     """a σ(b), where a and b are the halves of x along `dim` (Dauphin et al., 2017)."""
     if input.shape[axis_of(dim, input.ndim)] % 2:
@@ -160,6 +171,7 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     raise ValueError(f"approximate must be 'none' or 'tanh', not {approximate!r}")
 
 
+@layer("softplus")
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """log(1 + exp(βx)) / β, and plain x where βx is above the threshold."""
     input = floated(input)

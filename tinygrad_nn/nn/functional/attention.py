@@ -1,11 +1,13 @@
 """Attention: each query takes a mean of the values, weighted by how well their keys match it."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ...autograd.tensor import Tensor, tensor_from
 from ...ops.elementwise import where
+from ...ops.labels import layer, named
 from .dropping import Drop, with_dropout
 
 __all__ = ["scaled_dot_product_attention"]
@@ -33,7 +35,11 @@ def attend(
     scale: float | None,
 ) -> list[Tensor]:
     """A V, and the weights A = softmax(scale · Q Kᵀ + mask). A query that sees no key gets 0."""
-    scores = query @ key.mT * (query.shape[-1] ** -0.5 if scale is None else scale)
+    scores = query @ key.mT
+    if scale is None:
+        scores = named(scores / math.sqrt(query.shape[-1]), "", "", "√d")
+    else:
+        scores = scores * scale
     if is_causal:
         scores = where(np.tri(*scores.shape[-2:], dtype=bool), scores, -math.inf)
     if mask is None:
@@ -41,14 +47,17 @@ def attend(
     elif np.broadcast_shapes(mask.shape, scores.shape) != scores.shape:
         raise ValueError(f"a mask of shape {mask.shape} does not fit the scores {scores.shape}")
     else:
-        scores = scores + mask
+        scores = named(scores + mask, "", "", "M")
         sees_any = (scores != -math.inf).any(-1, True)
         weights = where(sees_any, where(sees_any, scores, 0).softmax(-1), 0)
     weights = drop(weights)
     return [weights @ value, weights]
 
 
-_attended = with_dropout(attend)
+@with_dropout
+@layer("attention")
+def _attended(drop: Drop, *arguments: Any) -> list[Tensor]:
+    return attend(drop, *arguments)[:1]
 
 
 def scaled_dot_product_attention(

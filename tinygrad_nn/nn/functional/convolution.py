@@ -6,12 +6,14 @@ from ...arrays import Sliding, Window
 from ...autograd.tensor import Tensor
 from ...ops.composite import composite
 from ...ops.convolution import convolve, convolve_back
+from ...ops.labels import layer
 from .images import Pair, along_row, as_row, batched, pair, per_axis
 
 __all__ = ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"]
 
 
 @composite
+@layer("convolution")
 @batched
 def conv2d(
     input: Tensor,
@@ -46,6 +48,7 @@ def margins(padding: Pair | str, size: Any, stride: Any, dilation: Any) -> list[
 
 
 @composite
+@layer("transposed convolution")
 @batched
 def conv_transpose2d(
     input: Tensor,
@@ -89,6 +92,7 @@ def _row_filters(x: Tensor, weight: Tensor, channels: int) -> Tensor:
 
 
 @composite
+@layer("convolution")
 def conv1d(
     input: Tensor,
     weight: Tensor,
@@ -102,10 +106,12 @@ def conv1d(
     rows, filters = as_row(input, "conv1d"), _row_filters(input, weight, weight.shape[1] * groups)
     padding = padding if isinstance(padding, str) else along_row(padding, "padding", 0)
     stride, dilation = along_row(stride, "stride"), along_row(dilation, "dilation")
-    return conv2d(rows, filters, bias, stride, padding, dilation, groups).squeeze(-2)
+    z = conv2d(rows, filters, None, stride, padding, dilation, groups).squeeze(-2)
+    return z if bias is None else z + bias.reshape(-1, 1)
 
 
 @composite
+@layer("transposed convolution")
 def conv_transpose1d(
     input: Tensor,
     weight: Tensor,
@@ -120,4 +126,5 @@ def conv_transpose1d(
     rows, filters = as_row(input, "conv_transpose1d"), _row_filters(input, weight, len(weight))
     stride, dilation = along_row(stride, "stride"), along_row(dilation, "dilation")
     ends = along_row(padding, "padding", 0), along_row(output_padding, "output_padding", 0)
-    return conv_transpose2d(rows, filters, bias, stride, *ends, groups, dilation).squeeze(-2)
+    z = conv_transpose2d(rows, filters, None, stride, *ends, groups, dilation).squeeze(-2)
+    return z if bias is None else z + bias.reshape(-1, 1)

@@ -11,6 +11,7 @@ from ...arrays.layout import dense_like
 from ...autograd.tensor import Tensor, tensor_from, wrap
 from ...ops.composite import composite
 from ...ops.elementwise import floated
+from ...ops.labels import layer, named
 from ...ops.random import current_generator, drawn
 from ...ops.views import overwrite
 
@@ -29,17 +30,17 @@ def _mask(draws: Array, p: Array, like: Array) -> Array:
     return (draws >= p.astype(draws.dtype)).astype(like.dtype) * scale.astype(like.dtype)
 
 
-def with_dropout(layer: Callable[..., list[Tensor]]) -> Callable[..., list[Tensor]]:
-    """`composite`, for `layer(drop, *args)`. Callers give a probability in place of `drop`."""
-    plain = composite(lambda *args: layer(lambda x: x, *args))
+def with_dropout(function: Callable[..., list[Tensor]]) -> Callable[..., list[Tensor]]:
+    """`composite`, for `function(drop, *args)`. Callers give a probability in place of `drop`."""
+    plain = composite(lambda *args: function(lambda x: x, *args))
 
     @composite
     def random(p: Tensor, counter: Tensor, *args: Any) -> list[Tensor]:
         def drop(x: Tensor, shape: Shape | None = None) -> Tensor:
             x, generator = floated(x), SimpleNamespace(counter=counter)
-            return drawn(shape or x.shape, None, generator, _mask, p, x) * x
+            return named(drawn(shape or x.shape, None, generator, _mask, p, x) * x, "", "m")
 
-        return [*layer(drop, *args), counter]
+        return [*function(drop, *args), counter]
 
     def call(p: float, *args: Any) -> list[Tensor]:
         check_probability(p)
@@ -53,7 +54,10 @@ def with_dropout(layer: Callable[..., list[Tensor]]) -> Callable[..., list[Tenso
     return call
 
 
-_masked = with_dropout(lambda drop, x, shape: [drop(x, shape)])
+@with_dropout
+@layer("dropout")
+def _masked(drop: Drop, x: Tensor, shape: Shape) -> list[Tensor]:
+    return [drop(x, shape)]
 
 
 def _dropped(x: Tensor, mask: Shape, p: float, training: bool, inplace: bool) -> Tensor:

@@ -10,6 +10,7 @@ from ...arrays import Window
 from ...autograd.tensor import Tensor, tensor_from
 from ...ops import indexing
 from ...ops.elementwise import floated
+from ...ops.labels import abbreviated, layer
 from ...ops.shapes import sizes
 
 __all__ = ["pad", "unfold"]
@@ -65,6 +66,8 @@ def batched(function: F) -> F:
     return cast(F, call)
 
 
+@layer("padding")
+@abbreviated("pad", "unpad")
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:

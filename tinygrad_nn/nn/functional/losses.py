@@ -10,8 +10,15 @@ from ...arrays import Array, Shape, cast, is_concrete, require, total
 from ...autograd.primitive import check, compute
 from ...autograd.tensor import Tensor, tensor_from
 from ...ops.composite import composite
-from ...ops.costs import difference, negative_log_likelihood, squared_error
-from ...ops.elementwise import bounded_log, floated, pow, sigmoid, softplus, where
+from ...ops.costs import (
+    binary_log_loss,
+    difference,
+    logit_log_loss,
+    negative_log_likelihood,
+    squared_error,
+)
+from ...ops.elementwise import floated, pow, sigmoid, softplus, where
+from ...ops.labels import layer
 from ...ops.reductions import log_softmax
 from ...ops.shapes import shape_of
 from ...ops.views import base_of
@@ -53,12 +60,14 @@ def quadratic_cost(input: Tensor, target: Tensor) -> Tensor:
 
 
 @takes_size_average
+@layer("L1 loss")
 def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """|input − target|."""
     return reduced(difference(input, _matching(input, target)).abs(), reduction)
 
 
 @takes_size_average
+@layer("smooth L1 loss")
 def smooth_l1_loss(
     input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
@@ -68,6 +77,7 @@ def smooth_l1_loss(
     return reduced(near * (gap - near / 2) / beta if beta else gap, reduction)
 
 
+@layer("Huber loss")
 def huber_loss(
     input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
 ) -> Tensor:
@@ -96,6 +106,7 @@ def multi_margin_loss(
 
 
 @takes_size_average
+@layer("KL divergence")
 def kl_div(
     input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False
 ) -> Tensor:
@@ -147,11 +158,13 @@ def binary_cross_entropy(
 
 
 @composite
+@layer("binary cross-entropy")
 def _binary_loss(p: Tensor, y: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
-    return reduced(-(y * bounded_log(p) + (1 - y) * bounded_log(1 - p)), reduction, weight)
+    return reduced(binary_log_loss(p, y), reduction, weight)
 
 
 @takes_size_average
+@layer("binary cross-entropy")
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -163,6 +176,8 @@ def binary_cross_entropy_with_logits(
     """Binary cross-entropy of σ(input), without overflow."""
     input = floated(input)
     y = tensor_from(_matching(input, target), input.dtype)
+    if pos_weight is None:
+        return reduced(logit_log_loss(input, y), reduction, weight)
     positive = weighted(y, pos_weight)
     return reduced(positive * softplus(-input) + (1 - y) * softplus(input), reduction, weight)
 
@@ -208,6 +223,7 @@ def _labels_for(scores: Tensor, target: Tensor, ignored: int) -> Tensor:
 
 
 @composite
+@layer("cross-entropy")
 def _label_loss(
     input: Tensor,
     labels: Tensor,

@@ -10,6 +10,7 @@ from ...autograd.primitive import compute
 from ...autograd.tensor import Tensor, tensor_from
 from ...ops.composite import composite
 from ...ops.elementwise import rsqrt
+from ...ops.labels import layer, named
 from ...ops.shapes import sizes
 from ...ops.views import overwrite
 
@@ -17,7 +18,7 @@ __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize
 
 
 def _moved(running: Array, now: Array, rate: Array, *, scale: float) -> Array:
-    return running * (1 - rate) + now * scale * rate
+    return running * (1 - rate) + now.reshape(-1) * scale * rate
 
 
 def batch_norm(
@@ -59,36 +60,46 @@ def batch_norm(
     return y
 
 
-def _per_channel(v: Tensor, x: Tensor) -> Tensor:
-    return v.reshape(-1, *[1] * (x.ndim - 2))
+def _per_channel(v: Any, x: Tensor) -> Any:
+    return v if v is None else v.reshape(-1, *[1] * (x.ndim - 2))
 
 
-def _scaled(centred: Tensor, variance: Tensor, weight: Any, bias: Any, eps: float) -> Tensor:
-    scale = rsqrt(variance + eps) if weight is None else rsqrt(variance + eps) * weight
-    y = centred * _per_channel(scale, centred)
-    return y if bias is None else y + _per_channel(bias, centred)
+def _divided(x: Tensor, variance: Tensor, eps: float) -> Tensor:
+    return named(x * rsqrt(named(variance + eps, "", "", "ε")), "x̂")
+
+
+def _standardised(x: Tensor, axes: tuple[int, ...], eps: float, terms: str) -> list[Tensor]:
+    """x̂, and the mean and the variance. `terms` is what equations call their number of terms."""
+    mean = named(x.mean(axes, True), "μ", terms=terms)
+    centred = x - mean
+    variance = named((centred**2).mean(axes, True), "σ²", terms=terms)
+    return [_divided(centred, variance, eps), mean, variance]
+
+
+def _scaled(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    y = x if weight is None else named(weight * x, "z̃" * (bias is None), "γ", "x̂")
+    return y if bias is None else named(y + bias, "z̃", "", "β")
 
 
 @composite
+@layer("batch norm")
 def _by_statistics(x: Tensor, mean: Tensor, variance: Tensor, *rest: Any) -> Tensor:
-    return _scaled(x - _per_channel(mean, x), variance, *rest)
+    weight, bias, eps = rest
+    centred = named(x - _per_channel(mean, x), "", "", "μ")
+    scale = rsqrt(_per_channel(variance, x) + eps)
+    y = named(centred * scale, "x̂", "", "σ⁻¹")
+    return _scaled(y, _per_channel(weight, x), _per_channel(bias, x))
 
 
 @composite
+@layer("batch norm")
 def _by_batch(x: Tensor, old_mean: Any, old_variance: Any, rate: Any, *rest: Any) -> list[Tensor]:
     """x normalised by its own statistics, and then the next value of any running ones."""
-    axes, count = (0, *range(2, x.ndim)), x.numel() // x.shape[1]
-    mean = x.mean(axes)
-    centred = x - _per_channel(mean, x)
-    variance = (centred**2).mean(axes)
+    (weight, bias, eps), count = rest, x.numel() // x.shape[1]
+    y, mean, variance = _standardised(x, (0, *range(2, x.ndim)), eps, "N" if x.ndim > 2 else "n")
     moving = (old_mean, mean, 1), (old_variance, variance, count / (count - 1))
     moved = [compute(_moved, a, b, rate, scale=scale) for a, b, scale in moving if a is not None]
-    return [_scaled(centred, variance, *rest), *moved]
-
-
-def _standardised(x: Tensor, axes: tuple[int, ...], eps: float) -> Tensor:
-    centred = x - x.mean(axes, True)
-    return centred * rsqrt((centred**2).mean(axes, True) + eps)
+    return [_scaled(y, _per_channel(weight, x), _per_channel(bias, x)), *moved]
 
 
 def _adopted(x: Tensor, weight: Tensor | None) -> Tensor:
@@ -104,6 +115,7 @@ def _last_axes(x: Tensor, normalized_shape: int | Sequence[int]) -> tuple[int, .
 
 
 @composite
+@layer("layer norm")
 def layer_norm(
     input: Tensor,
     normalized_shape: int | Sequence[int],
@@ -112,12 +124,12 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each example over its last axes (Ba, Kiros and Hinton, 2016)."""
-    y = _standardised(_adopted(input, weight), _last_axes(input, normalized_shape), eps)
-    y = y if weight is None else y * weight
-    return y if bias is None else y + bias
+    axes = _last_axes(input, normalized_shape)
+    return _scaled(_standardised(_adopted(input, weight), axes, eps, "d")[0], weight, bias)
 
 
 @composite
+@layer("RMS norm")
 def rms_norm(
     input: Tensor,
     normalized_shape: int | Sequence[int],
@@ -127,11 +139,12 @@ def rms_norm(
     """Divide each example by its root mean square (Zhang and Sennrich, 2019)."""
     input = _adopted(input, weight)
     eps = float(np.finfo(input.dtype).eps) if eps is None else eps
-    y = input * rsqrt((input**2).mean(_last_axes(input, normalized_shape), True) + eps)
-    return y if weight is None else y * weight
+    square = named((input**2).mean(_last_axes(input, normalized_shape), True), "σ²", terms="d")
+    return _scaled(_divided(input, square, eps), weight, None)
 
 
 @composite
+@layer("group norm")
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -151,9 +164,8 @@ def group_norm(
     groups = _adopted(input, weight).reshape(
         len(input), num_groups, input.shape[1] // num_groups, *input.shape[2:]
     )
-    y = _standardised(groups, tuple(range(2, groups.ndim)), eps).reshape(input.shape)
-    y = y if weight is None else y * _per_channel(weight, y)
-    return y if bias is None else y + _per_channel(bias, y)
+    y = _standardised(groups, tuple(range(2, groups.ndim)), eps, "N")[0].reshape(input.shape)
+    return _scaled(y, _per_channel(weight, y), _per_channel(bias, y))
 
 
 def instance_norm(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ...arrays import Window
 from ...autograd.tensor import Tensor
 from ...ops.composite import composite
 from ...ops.creation import ones
+from ...ops.labels import F, abbreviated, layer
 from ...ops.reductions import first_largest
 from ...ops.shapes import along, cat
 from .images import Pair, along_row, as_row, batched, pair, windows
@@ -18,6 +19,18 @@ __all__ = [
     "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_max_pool1d", "adaptive_max_pool2d",
     "avg_pool1d", "avg_pool2d", "max_pool1d", "max_pool2d",
 ]  # fmt: skip
+
+
+def _pool(kind: str) -> Callable[[F], F]:
+    """Mark a function as a pooling layer."""
+
+    def decorate(function: F) -> F:
+        marked: Any = composite(
+            layer(f"{kind} pooling")(abbreviated(f"{kind}pool", "unpool")(function))
+        )
+        return cast(F, marked)
+
+    return decorate
 
 
 def _pooling(
@@ -37,7 +50,7 @@ def _pooling(
     return window, margins
 
 
-@composite
+@_pool("max")
 @batched
 def max_pool2d(
     input: Tensor,
@@ -53,7 +66,7 @@ def max_pool2d(
     return first_largest(windows(input, window, margins, lowest), axis=(4, 5))
 
 
-@composite
+@_pool("mean")
 @batched
 def avg_pool2d(
     input: Tensor,
@@ -79,7 +92,7 @@ def _row_window(size: Pair, stride: Pair | None, padding: Pair) -> tuple[Pair, P
     return *window, along_row(padding, "padding", 0)
 
 
-@composite
+@_pool("max")
 def max_pool1d(
     input: Tensor,
     kernel_size: Pair,
@@ -93,7 +106,7 @@ def max_pool1d(
     return max_pool2d(as_row(input, "max_pool1d"), *window, ceil_mode).squeeze(-2)
 
 
-@composite
+@_pool("mean")
 def avg_pool1d(
     input: Tensor,
     kernel_size: Pair,
@@ -122,26 +135,28 @@ def _adaptive(x: Tensor, output_size: Any, pool: Callable[..., Tensor]) -> Tenso
     return x
 
 
-@composite
+@_pool("mean")
 @batched
 def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
     """Average over windows that are chosen to give an image of `output_size`."""
     return _adaptive(input, output_size, avg_pool2d)
 
 
-@composite
+@_pool("max")
 @batched
 def adaptive_max_pool2d(input: Tensor, output_size: Any) -> Tensor:
     """The largest values of windows that are chosen to give an image of `output_size`."""
     return _adaptive(input, output_size, max_pool2d)
 
 
+@_pool("mean")
 def adaptive_avg_pool1d(input: Tensor, output_size: Pair) -> Tensor:
     """Average over windows that are chosen to give a signal of `output_size`."""
     rows = as_row(input, "adaptive_avg_pool1d")
     return adaptive_avg_pool2d(rows, along_row(output_size, "output_size")).squeeze(-2)
 
 
+@_pool("max")
 def adaptive_max_pool1d(input: Tensor, output_size: Pair) -> Tensor:
     """The largest values of windows that are chosen to give a signal of `output_size`."""
     rows = as_row(input, "adaptive_max_pool1d")

@@ -9,6 +9,7 @@ from ...arrays import Array
 from ...autograd.tensor import Tensor, tensor_from
 from ...ops.composite import composite
 from ...ops.elementwise import floated
+from ...ops.labels import abbreviated, layer
 from ...ops.shapes import along
 from .pooling import adaptive_avg_pool1d, adaptive_avg_pool2d
 
@@ -69,6 +70,8 @@ def interpolate(
 
 
 @composite
+@layer("resizing")
+@abbreviated("resize", "unresize")
 def _resized(x: Tensor, sizes: Any, steps: Any, mode: str, align_corners: bool) -> Tensor:
     """One axis after another. A step is the distance of two new samples, in old samples."""
     for axis, (size, step) in enumerate(zip(sizes, steps), 2):
@@ -108,6 +111,8 @@ def _blended(x: Tensor, axis: int, size: int, step: float, cubic: bool, corners:
     return sum(terms[1:], terms[0])
 
 
+@layer("pixel shuffle")
+@abbreviated("shuffle", "unshuffle")
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Spread channels over space: (..., c r², h, w) becomes (..., c, h r, w r)."""
     r = upscale_factor
@@ -118,6 +123,8 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     return blocks.reshape(*batch, c // r**2, h * r, w * r)
 
 
+@layer("pixel unshuffle")
+@abbreviated("unshuffle", "shuffle")
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """The inverse of pixel_shuffle."""
     r = downscale_factor
