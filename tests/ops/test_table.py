@@ -133,7 +133,7 @@ def test_rules_agree_on_arrays_tensors_and_traced_arrays(name, data):
     if recording.obstacle:  # a mask sets the shape
         assert "mask" in recording.obstacle
         return
-    traced = entries.evaluate(recording.entries, list(map(trace.input, recording.inputs)), slots)
+    traced = entries.Schedule(recording.entries, slots)(*map(trace.input, recording.inputs))
     found = list(map(trace.lift, traced))
     for g, expected in zip(trace.compute(found), on_arrays):
         assert_close(g, expected, 1e-12)

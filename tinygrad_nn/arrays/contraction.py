@@ -1,12 +1,14 @@
 """Sums of products: the one operation behind matmul, einsum, dense layers and convolution."""
 
 import functools
+import itertools
 import math
 import string
+from typing import Any
 
 import numpy as np
 
-from .dispatch import Array, dispatching
+from .dispatch import Array, Shape, dispatching
 
 
 @functools.lru_cache(1024)
@@ -36,31 +38,43 @@ def contract(a: Array, b: Array, *, spec: str) -> Array:
         if flips[1] and rows <= 64 and rows < columns and b.size > 4096:
             return (b.T @ a.T).T.copy()  # BLAS repacks the larger matrix faster on the left
         return a @ b
-    left, right, out = letters(spec)
+    swap, multiply, *layouts, shape, order = _batched(spec, a.shape, a.strides, b.shape, b.strides)
+    pairs = zip((b, a) if swap else (a, b), layouts)
+    product = multiply(*[x.transpose(axes).reshape(sizes) for x, (axes, sizes) in pairs])
+    return product.reshape(shape).transpose(order)
 
-    # Group the axes in the order in which they lie in memory, so that merging them copies nothing.
-    size = dict(zip(left + right, a.shape + b.shape))
-    in_a, in_b = _memory_order(a, left), _memory_order(b, right)
-    if a.size > b.size and not a.flags.c_contiguous:  # the result inherits the right one's order
-        a, b, left, right, in_a, in_b = b, a, right, left, in_b, in_a
-    shared = [c for c in (in_a if a.size > b.size else in_b) if c in left and c in right]
+
+@functools.lru_cache(1024)
+def _batched(spec: str, a: Shape, a_strides: Shape, b: Shape, b_strides: Shape) -> tuple[Any, ...]:
+    """How to make a contraction a product of batches of matrices, and to undo that in its result.
+
+    Axes are grouped in the order in which they lie in memory, so that merging them copies nothing.
+    """
+    left, right, out = letters(spec)
+    size, larger = dict(zip(left + right, a + b)), math.prod(a) > math.prod(b)
+    in_a, in_b = _memory_order(left, a_strides), _memory_order(right, b_strides)
+    shared = [c for c in (in_a if larger else in_b) if c in left and c in right]
+    if swap := larger and not _is_row_by_row(a, a_strides):  # the result has the right one's order
+        left, right, in_a, in_b = right, left, in_b, in_a
     batch, summed = [c for c in shared if c in out], [c for c in shared if c not in out]
     rows, columns = [c for c in in_a if c not in right], [c for c in in_b if c not in left]
 
-    def merged(x: Array, names: str, *groups: list[str]) -> Array:
-        x = x.transpose([names.index(c) for group in groups for c in group])
-        return x.reshape([math.prod(size[c] for c in group) for group in groups])
+    def merged(names: str, *groups: list[str]) -> tuple[list[int], list[int]]:
+        axes = [names.index(c) for group in groups for c in group]
+        return axes, [math.prod(size[c] for c in group) for group in groups]
 
-    multiply = np.matmul if summed else np.multiply
-    product = multiply(
-        merged(a, left, batch, rows, summed), merged(b, right, batch, summed, columns)
-    )
-    names = batch + rows + columns
-    return product.reshape([size[c] for c in names]).transpose([names.index(c) for c in out])
+    layouts = merged(left, batch, rows, summed), merged(right, batch, summed, columns)
+    names, multiply = batch + rows + columns, np.matmul if summed else np.multiply
+    return swap, multiply, *layouts, [size[c] for c in names], [names.index(c) for c in out]
 
 
-def _memory_order(x: Array, names: str) -> list[str]:
-    return sorted(names, key=lambda c: -abs(x.strides[names.index(c)]))
+def _memory_order(names: str, strides: Shape) -> list[str]:
+    return sorted(names, key=lambda c: -abs(strides[names.index(c)]))
+
+
+def _is_row_by_row(shape: Shape, strides: Shape) -> bool:
+    axes = [(n, stride) for n, stride in zip(shape, strides) if n > 1]
+    return all(outer == n * inner for (_, outer), (n, inner) in itertools.pairwise(axes))
 
 
 def matmul(a: Array, b: Array) -> Array:

@@ -3,7 +3,6 @@
 An entry names its arguments by slot. The tape's inputs are −1, −2, …, and results are 0, 1, …
 """
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -37,18 +36,26 @@ def listed(result: Any) -> list[Array]:
     return [np.asarray(x) if isinstance(x, np.generic) else x for x in results]
 
 
-@np.errstate(all="ignore")  # a warning would name the wrong line
-def evaluate(entries: Entries, inputs: Sequence[Array], wanted: Slots) -> list[Any]:
-    """Run the entries on any kind of array, and give the values in the slots `wanted`."""
-    last_use = {slot: i for i, entry in enumerate(entries) for slot in entry.arguments}
-    last_use |= dict.fromkeys(wanted, len(entries))
-    values, slots = {-1 - i: x for i, x in enumerate(inputs)}, itertools.count()
-    for i, (function, arguments, options, _) in enumerate(entries):
-        results = listed(function(*map(values.__getitem__, arguments), **options))
-        values |= {slot: x for x, slot in zip(results, slots) if slot in last_use}
-        for slot in {slot for slot in arguments if last_use[slot] == i}:
-            del values[slot]
-    return [values[slot] for slot in wanted]
+class Schedule:
+    """Runs entries on any kind of array, and gives the values in the slots `wanted`."""
+
+    def __init__(self, entries: Entries, wanted: Slots) -> None:
+        last_use = {slot: i for i, entry in enumerate(entries) for slot in entry.arguments}
+        kept, self.wanted, self.steps, self.slots = set(wanted), wanted, [], 0
+        for i, (function, arguments, options, results) in enumerate(entries):
+            made = range(self.slots, self.slots + len(results))
+            done = [x for x in (*arguments, *made) if last_use.get(x, i) == i and x not in kept]
+            self.steps.append((function, arguments, options, slice(made.start, made.stop), done))
+            self.slots = made.stop
+
+    @np.errstate(all="ignore")  # a warning would name the wrong line
+    def __call__(self, *inputs: Array) -> list[Array]:
+        values = [*[None] * self.slots, *inputs[::-1]]
+        for function, arguments, options, made, done in self.steps:
+            values[made] = listed(function(*map(values.__getitem__, arguments), **options))
+            for slot in done:
+                values[slot] = None
+        return [values[slot] for slot in self.wanted]
 
 
 # Indices, which hold slices and arrays

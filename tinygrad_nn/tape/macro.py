@@ -16,7 +16,7 @@ from ..autograd.executor import Executor, Value
 from ..autograd.graph import Node, ancestry
 from ..autograd.modes import executed_by, grad_mode
 from ..autograd.tensor import wrap
-from .entries import evaluate
+from .entries import Schedule
 from .recording import Recording
 
 _MOST_MACROS = 4096
@@ -81,11 +81,11 @@ class Macro:
         ends = {x._node for x in results if x._node and x._node.parents}
         inside = [x for node in ancestry(ends) if node.parents for x in node.values]
         slots = dict.fromkeys(map(recording.slot_of, [*inside, *(x._value for x in results)]))
-        self.entries, self.constants = recording.entries, recording.inputs[len(arrays) :]
-        self.wanted, self.single = [slot for slot in slots if slot >= 0], result is not results
+        self.schedule = Schedule(recording.entries, [slot for slot in slots if slot >= 0])
+        self.constants, self.single = recording.inputs[len(arrays) :], result is not results
         # A use finds values among its arguments, its results and the constants, in that order.
         order = [*range(-1, -1 - len(recording.inputs), -1)]
-        order[len(arrays) : len(arrays)] = self.wanted
+        order[len(arrays) : len(arrays)] = self.schedule.wanted
         places = {slot: i for i, slot in enumerate(order)}
 
         def place(x: Array) -> int:
@@ -100,7 +100,7 @@ class Macro:
         self.results = [(place(x._value), numbers[x._node and x._node.age]) for x in results]
 
     def __call__(self, *arrays: Array) -> list[Array]:
-        return evaluate(self.entries, [*arrays, *self.constants], self.wanted)
+        return self.schedule(*arrays, *self.constants)
 
     def use(self, executor: Executor, values: list[Value], parents: Sequence[Any]) -> Any:
         """The function's result, for arguments with these values and nodes."""

@@ -11,7 +11,7 @@ from ..arrays import Array
 from ..caller import noted_if_slow
 from ..compiler import Computation, backend, memory
 from ..trace import Trace, TraceError
-from .entries import Entries, Slots, evaluate
+from .entries import Entries, Schedule, Slots
 
 _MOST_SHARED = 16  # programs that are kept for other threads, functions and runs to use again
 _shared: collections.OrderedDict[Any, Any] = collections.OrderedDict()
@@ -29,7 +29,7 @@ class Plan:
         trace = Trace()
         try:
             given = [trace.input(x) for x in inputs]
-            outputs = [trace.lift(x) for x in evaluate(entries, given, wanted)]
+            outputs = [trace.lift(x) for x in Schedule(entries, wanted)(*given)]
             replaced = [None if i is None else given[i] for i in overwrites]
             computation = Computation(list(zip(outputs, replaced)), trace.checks)
             # The program's inputs, as places among the tape's inputs and then the constants.

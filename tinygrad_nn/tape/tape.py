@@ -22,7 +22,7 @@ from ..autograd.modes import mode
 from ..autograd.tensor import wrap
 from ..compiler import backend
 from .backward import run_backward
-from .entries import Entry, ShapedByNumbers, evaluate, has_index, listed, without_index
+from .entries import Entry, Schedule, ShapedByNumbers, has_index, listed, without_index
 from .macro import run_macro
 from .scan import run_scan
 from .trie import MOST_AT_ONCE, MOST_PLANS, Step, Trie
@@ -276,7 +276,7 @@ class Tape(Executor):
 
     def _by_numpy(self, wanted: Sequence[Pending]) -> list[Array]:
         slots = [x.slot for x in wanted]
-        return evaluate(self.step.entries(), self.inputs, slots) if wanted else []
+        return Schedule(self.step.entries(), slots)(*self.inputs) if wanted else []
 
     def deliver(self, value: Pending) -> None:
         """Compute a value that is being read, which usually ends the sequence.
