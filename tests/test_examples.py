@@ -9,6 +9,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import tinygrad_nn as tn
+from tests.datasets.files import idx
 from tinygrad_nn.datasets import sources
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -111,3 +112,33 @@ def test_search(tmp_path):
     output = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert len(output.splitlines()) == 3
     assert accuracy(output) > 85
+
+
+RUN_CELLS = """
+import json, sys
+from IPython.core.interactiveshell import InteractiveShell
+
+shell = InteractiveShell.instance()
+for cell in json.load(open(sys.argv[1], encoding="utf-8"))["cells"]:
+    if cell["cell_type"] == "code":
+        shell.run_cell("".join(cell["source"])).raise_error()
+"""
+
+
+def test_the_notebook_runs(monkeypatch, tmp_path):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    command = [sys.executable, "-X", "utf8", "-c", RUN_CELLS, EXAMPLES / "course.ipynb"]
+    output = subprocess.check_output(command, cwd=tmp_path, encoding="utf-8")
+    assert "δ² = (a² − y)/n\n" in output
+    assert "flip(W²)" in output
+    assert "Traceback" not in output
+
+
+def test_the_script_for_pytorch_runs_as_it_is(tmp_path):
+    (raw := tmp_path / "MNIST" / "raw").mkdir(parents=True)
+    for name, digits in zip(["train", "t10k"], tn.datasets.mnist_sample()):
+        pixels, labels = (x[:1280].numpy() for x in (digits.images * 255, digits.labels))
+        (raw / f"{name}-images-idx3-ubyte").write_bytes(idx(pixels.round().astype(np.uint8)))
+        (raw / f"{name}-labels-idx1-ubyte").write_bytes(idx(labels.astype(np.uint8)))
+    command = [sys.executable, "-m", "tinygrad_nn", EXAMPLES / "pytorch_cnn.py", tmp_path]
+    assert accuracy(subprocess.check_output(command, cwd=tmp_path, text=True)) > 60

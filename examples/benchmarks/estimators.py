@@ -1,6 +1,7 @@
 """Time `Classifier.fit` beside scikit-learn's `MLPClassifier`, each in a process of its own."""
 
 import argparse
+import gc
 import os
 import statistics
 import subprocess
@@ -18,10 +19,7 @@ import tinygrad_nn as tn
 
 # A data set, the type of its numbers, and the epochs. The other settings are the defaults.
 CASES = [
-    ("MNIST", "float32", 10),
-    ("MNIST", "float32", 30),
-    ("MNIST", "float64", 10),
-    ("digits", "float32", 200),
+    *(("MNIST", dtype, epochs) for dtype in ("float64", "float32") for epochs in (10, 30)),
     ("digits", "float64", 200),
 ]
 
@@ -38,6 +36,7 @@ def timed_fit(who: str, case: int, folder: str) -> None:
     kind = MLPClassifier if who == "theirs" else tn.estimators.Classifier
     network, x = kind(max_iter=epochs, n_iter_no_change=epochs, random_state=0), x.astype(dtype)
     warnings.simplefilter("ignore")
+    gc.collect()  # the pass that the imports have made due
     start = time.perf_counter()
     network.fit(x, y)
     print(time.perf_counter() - start, network.score(test_x.astype(dtype), test_y))

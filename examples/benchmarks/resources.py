@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def task_for(name: str, library: str = "tinygrad_nn"):
 def first_call(name: str) -> str:
     task, start = task_for(name), time.perf_counter()
     task()
-    return f"{time.perf_counter() - start:.2f} s"
+    return f"{(time.perf_counter() - start) * 1e3:.0f} ms"
 
 
 def peak_memory(name: str, library: str) -> str:
@@ -55,8 +56,9 @@ def crowded(name: str, crowd: str) -> str:
     return f"{times['2'] / times['1']:.2f} of {shown(times['1'])}"
 
 
-def apart(*words: str) -> str:
-    return subprocess.check_output([sys.executable, __file__, *words], text=True).strip()
+def apart(cache: str, *words: str) -> str:
+    command, env = [sys.executable, __file__, *words], os.environ | {"TINYGRAD_NN_CACHE": cache}
+    return subprocess.check_output(command, env=env, text=True).strip()
 
 
 if __name__ == "__main__" and sys.argv[1:]:
@@ -64,12 +66,16 @@ if __name__ == "__main__" and sys.argv[1:]:
 elif __name__ == "__main__":
     measures = {
         "first compiled call": ["first_call"],
+        "with a warm cache": ["first_call"],
         "peak memory": ["peak_memory", "tinygrad_nn"],
         "PyTorch's": ["peak_memory", "torch"],
         "two threads, one core": ["crowded", "one core"],
         "two threads, busy cores": ["crowded", "busy cores"],
     }
-    rows = [
-        [name, *(apart(how, name, *more) for how, *more in measures.values())] for name in WORKLOADS
-    ]
+    rows = []
+    for name in WORKLOADS:
+        with tempfile.TemporaryDirectory() as cache:
+            rows.append(
+                [name, *(apart(cache, how, name, *more) for how, *more in measures.values())]
+            )
     table(["workload", *measures], rows)

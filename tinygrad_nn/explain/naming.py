@@ -10,7 +10,7 @@ from typing import Any
 from ..autograd.tensor import Tensor
 from ..nn.module import Module, Parameter
 from . import patterns
-from .quantities import PRODUCTS, UNSHOWN, Name, Quantity
+from .quantities import COSTS, PRODUCTS, UNSHOWN, Name, Quantity
 from .repeats import find_steps
 
 Names = Mapping[str, Tensor] | Module | None
@@ -116,6 +116,8 @@ class _Namer:
                 self.give(data, [Name("x" if len(data.shape) < 6 else "windows")])
             elif depth[product] > 1:
                 self.give(data, [Name(letter, depth[product] - 1) for letter in "ah"])
+        for target in (x.inputs[1] for x in self.graph if x.op in COSTS and x.inputs):
+            self.give(target if target.is_constant else None, [Name("y")])
 
     def _depths(self, products: Sequence[Quantity]) -> dict[Quantity, int]:
         """The number of each quantity's layer: that of its product, or of the last one before."""

@@ -3,6 +3,7 @@
 import numbers
 import operator
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -49,7 +50,8 @@ def fit(
     `EarlyStopping`; with it the model ends with its best weights. `scheduler` is stepped every
     "epoch" or every "batch". The model ends in the mode that it came in, also after Ctrl-C.
     """
-    from tqdm.auto import tqdm
+    with warnings.catch_warnings(action="ignore"):  # that a notebook has no widgets for the bar
+        from tqdm.auto import tqdm
 
     model = vars(model)["function"] if isinstance(model, Compiled) else model
     checks.check_instances(model, criterion, optimizer, scheduler)
