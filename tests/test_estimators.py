@@ -130,6 +130,8 @@ def test_early_stopping_ends_soon_after_the_best_score():
         ({"alpha": -1}, "alpha"),
         ({"build": lambda inputs, outputs: None}, "Module"),
         ({"build": lambda inputs, outputs: nn.Linear(inputs, 11)}, "10 outputs"),
+        ({"build": lambda *sizes: nn.Sequential(nn.Linear(*sizes), nn.Softmax(1))}, "softmax"),
+        ({"build": nn.Linear(64, 10)}, "not a model"),
     ],
 )
 def test_a_bad_setting_is_named(settings, message):

@@ -67,6 +67,12 @@ COURSE = {
     lambda: F.binary_cross_entropy_with_logits(nn.Linear(4, 1)(tn.rand(5, 4)), tn.rand(5, 1)): [
         "δ¹ = (σ(z¹) − y)/n"
     ],
+    lambda: F.binary_cross_entropy(
+        1 / (1 + (-nn.Linear(4, 1)(tn.rand(5, 4))).exp()), tn.rand(5, 1)
+    ): ["δ¹ = (a¹ − y)/n"],
+    lambda: nn.TransformerEncoderLayer(4, 2, 8, 0.0)(tn.rand(5, 3, 4)).sin().sum(): [
+        "z² = x + a¹ W²ᵀ + b²"
+    ],
     convolutional: [
         "z¹ = x ⋆ W¹ + b¹",
         "p¹ = maxpool(a¹)",
@@ -99,7 +105,7 @@ COURSE = {
         "∂C/∂γ = Σ (∂C/∂z̃ ⊙ x̂)",
     ],
     lambda: classified(nn.Linear(4, 3), nn.LayerNorm(3)): ["μ = Σ₁ z¹/d"],
-    attention: ["Q = heads(z¹[Q])", "S = Q Kᵀ/√d", "A = softmax(S)", "∂C/∂V = Aᵀ (∂C/∂O)"],
+    attention: ["Q = heads(z¹[Q])", "S = Q Kᵀ/√dₖ", "A = softmax(S)", "∂C/∂V = Aᵀ (∂C/∂O)"],
     attention_by_hand: ["Q = x W¹ᵀ", "K = x W²ᵀ", "V = x W³ᵀ", "O = A V"],
 }
 
@@ -201,3 +207,17 @@ def test_the_equations_of_any_network_of_these_layers_give_its_gradients(
 def test_the_equations_of_each_of_these_layers_give_its_gradients(block):
     model, x = block().double(), tn.randn(5, 3, 4, dtype=tn.float64, requires_grad=True)
     assert_derives_the_gradients(model(x).sin().sum(), [x, *model.parameters()])
+
+
+def test_an_element_of_a_steps_result_is_not_taken_for_a_step():
+    w, h, loss = tn.rand(3, 3, requires_grad=True), tn.ones(3), 0
+    for t in range(3):
+        h = (w @ h).tanh()
+        loss = loss + h[t].log()
+    assert "log(h₂[1])" in str(tn.explain(loss))
+
+
+def test_a_sequence_is_listed_by_its_steps_and_n_counts_its_examples():
+    loss = F.mse_loss(nn.RNN(4, 3)(tn.rand(7, 5, 4))[0], tn.rand(7, 5, 3))
+    assert lines(tn.explain(loss))[1].startswith("xₜ: 5 × 4")
+    assert tn.explain(loss).evaluate()["n"] == 5

@@ -173,3 +173,16 @@ def test_bad_input_is_refused_before_training_starts(data, change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit(untouched, **{"data": data, **change(DataLoader(TensorDataset(*data), 8))})
     assert tn.equal(untouched[0][0].weight, parts()[0][0].weight)
+
+
+def test_validation_columns_in_another_order_are_refused(data):
+    frame = pytest.importorskip("pandas").DataFrame(data[0].numpy(), columns=list("abcd"))
+    with pytest.raises(ValueError, match="columns"):
+        fit(parts(), (frame, data[1]), validation=(frame[list("badc")], data[1]))
+
+
+def test_a_plateau_in_max_mode_follows_the_accuracy(data):
+    trained = parts()
+    scheduler = optim.lr_scheduler.ReduceLROnPlateau(trained[2], "max")
+    history = fit(trained, data, validation=data, scheduler=scheduler)
+    assert scheduler.best == max(history.validation_accuracy)

@@ -38,7 +38,7 @@ class Classifier(ClassifierMixin, Network):  # type: ignore[misc]
         else:
             self.classes_, targets = np.unique(column_or_1d(y, warn=True), return_inverse=True)
         if len(self.classes_) < 2:
-            raise ValueError(f"there is nothing to learn from one class, {self.classes_[0]!r}")
+            raise ValueError(f"there is nothing to learn from one class, {self.classes_[0]}")
 
         def score(outputs: Tensor, targets: Tensor) -> Any:
             return accuracy_score(targets.numpy(), self._chosen(outputs.numpy()))

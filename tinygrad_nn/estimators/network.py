@@ -71,6 +71,8 @@ class Network(BaseEstimator):  # type: ignore[misc]
             check_scalar(getattr(self, name), name, numbers.Real, min_val=0)
 
     def _model(self, inputs: int, outputs: int) -> nn.Module:
+        if isinstance(self.build, nn.Module):
+            raise TypeError("build is a function (inputs, outputs) that makes a model, not a model")
         if self.build is not None:
             if not isinstance(model := self.build(inputs, outputs), nn.Module):
                 raise TypeError(f"build(inputs, outputs) must return a Module, not {model!r}")
@@ -109,6 +111,8 @@ class Network(BaseEstimator):  # type: ignore[misc]
             X, held_X, y, held_y = train_test_split(
                 X, y, test_size=self.validation_fraction, random_state=seed, stratify=classes
             )
+            if len(held_X) < 2:
+                raise ValueError("early stopping needs two rows or more: raise validation_fraction")
             options |= {"validation": (held_X, held_y), "metrics": {"score": score}}
             rule = EarlyStopping(rule.patience, "score", self.tol, maximize=True)
         size = _AUTO_BATCH if isinstance(self.batch_size, str) else self.batch_size
@@ -116,10 +120,7 @@ class Network(BaseEstimator):  # type: ignore[misc]
         # With a tape and a generator of its own, nothing that ran before can change the result.
         with executed_by(Tape()), drawing_from(Generator().manual_seed(seed)):
             model = self._model(X.shape[1], outputs)
-            with no_grad():
-                shape = model.eval()(tensor_from(X[:2])).shape
-            if shape != (len(X[:2]), outputs):
-                raise ValueError(f"the model must give {outputs} outputs a row, not {shape[1:]}")
+            _check_outputs(model, X[:2], outputs, loss)
             parts = model.train(), *self._penalised(model, loss, size), (X, y)
             history = fit(
                 *parts, epochs=self.max_iter, batch_size=size, early_stopping=rule, **options
@@ -139,3 +140,12 @@ class Network(BaseEstimator):  # type: ignore[misc]
         parts = np.array_split(X, math.ceil(len(X) / _PREDICTED_AT_ONCE))
         with no_grad(), executed_by(NUMPY):
             return np.concatenate([self.model_(tensor_from(x, np.float64)).numpy() for x in parts])
+
+
+@no_grad
+def _check_outputs(model: nn.Module, rows: Array, outputs: int, loss: Any) -> None:
+    trial = model.eval()(tensor_from(rows)).numpy()
+    if trial.shape != (len(rows), outputs):
+        raise ValueError(f"the model must give {outputs} outputs a row, not {trial.shape[1:]}")
+    if loss is nn.functional.cross_entropy and trial.min() >= 0 and np.allclose(trial.sum(1), 1):
+        raise ValueError("the model gives probabilities, but must give scores: remove its softmax")

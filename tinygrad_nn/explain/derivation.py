@@ -44,7 +44,8 @@ def explain(loss: Tensor, names: Names = None, *, numbers: bool = False) -> Expl
     given |= {name: (value.shape, value) for name, value in found.translator.constants.items()}
     given |= {name: ((), np.array(n)) for name, n in filter(None, (x.count for x in graph))}
     gradients = {x.node: found.gradients.get(x) for x in whole if x.is_leaf}
-    return Explanation(given, found.forward, found.deltas, gradients, numbers)
+    sequences = {x.name for x in graph if x.is_constant and x.is_sequence}
+    return Explanation(given, sequences, found.forward, found.deltas, gradients, numbers)
 
 
 class _Derivation:
@@ -133,8 +134,10 @@ class _Derivation:
         name = x.name._replace(text="δ") if is_z else self.loss.name._replace(of=x.name)
         if name in self.written:  # a block that is cut from the same weights again
             return g
-        self.written.add(name)
         term = simplest(self.translator.term(g))
+        if term == ONE and not x.is_leaf:  # as for a part of a sum of losses
+            return g
+        self.written.add(name)
         if x.is_block and (earlier := self.blocks.setdefault(term, name)) != name:
             term = Symbol(earlier, term.shape)
         if x.is_leaf:

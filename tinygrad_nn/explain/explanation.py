@@ -2,7 +2,7 @@
 
 import itertools
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,12 +26,13 @@ class Explanation:
     def __init__(
         self,
         given: Mapping[Name, tuple[Shape, Array]],
+        sequences: Container[Name | None],
         forward: Sequence[Equation],
         deltas: Sequence[Equation],
         by_leaf: Mapping[Node | None, Equation | None],
         numbers: bool,
     ) -> None:
-        self.given, self._by_leaf = given, by_leaf
+        self.given, self._sequences, self._by_leaf = given, sequences, by_leaf
         # From the last layer to the first, and in each the weights before the biases.
         gradients = sorted(
             filter(None, by_leaf.values()),
@@ -73,6 +74,8 @@ class Explanation:
         for name, *others in groups.values():
             shape, value = self.given[name]
             left = style.at(name.time, bool(others), self._last).name(name)
+            if name in self._sequences and not self._numbers:
+                left, shape = style.at(1, True, 0).name(name._replace(time=1)), shape[1:]
             is_number = not shape and value is not None and name not in self._leaves()
             if self._numbers or (is_number and not others):
                 yield left, "=", _matrix(value, style)
@@ -149,5 +152,6 @@ def _matrix(value: Any, style: Text) -> str:
         return style.number(float(value), digits)
     if isinstance(style, Latex) and value.ndim <= 2:
         rows = (" & ".join(_matrix(x, style) for x in row) for row in np.atleast_2d(value))
-        return r"\begin{bmatrix}" + r" \\ ".join(rows) + r"\end{bmatrix}"
+        begin = rf"\begin{{array}}{{{'c' * value.shape[-1]}}}"  # a bmatrix ends at ten columns
+        return style.bracketed(begin + r" \\ ".join(rows) + r"\end{array}", "[]")
     return style.bracketed(", ".join(_matrix(part, style) for part in value), "[]")

@@ -2,14 +2,14 @@
 
 import itertools
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..arrays import Shape
 from .notation import Text, runs, time_of
 from .quantities import Name
 from .styles import printable
-from .terms import Call, Product, Sum, Symbol, Term, parts_of, product, with_parts
+from .terms import Call, Product, Sum, Symbol, Term, parts_of, product, symbols_in, with_parts
 
 WIDTH = 100  # characters in a line
 INDENT = "    "
@@ -58,7 +58,20 @@ def folded(equations: Iterable[Equation]) -> list[Equation]:
     for family in families.values():
         for run, times in runs(family, lambda x: x.name.step, template):
             shown.append(run[0]._replace(times=times if len(run) > 1 else ()))
-    return shown
+    parts: dict[Name, list[Equation]] = {}  # each goes just before the first line that uses it
+    for x in shown:
+        if x.name.text == "u" and x.name.number and x.name.time is not None:
+            parts.setdefault(x.name.family, []).append(x)
+
+    def after_its_parts(x: Equation) -> Iterator[Equation]:
+        for name in symbols_in(x.term):
+            for part in parts.pop(name.family, ()):
+                yield from after_its_parts(part)
+        yield x
+
+    others = [x for x in shown if x.name.family not in parts]
+    ordered = [y for x in others for y in after_its_parts(x)]
+    return ordered + [x for unused in parts.values() for x in unused]
 
 
 class Shortener:

@@ -102,7 +102,7 @@ class _Namer:
             self.give(x, [Name(text, depth[x])])
         for product in products:
             (z, biases), weights = patterns.summed_up(product), product.operands()[1].source
-            if weights.is_leaf:
+            if weights.is_leaf or (weights.is_constant and product.op != "contract"):  # frozen
                 self.give(weights, [Name(letter, depth[z]) for letter in "WUV"])
             for bias in biases:
                 self.give(bias, [Name(letter, depth[z]) for letter in ("b", "b′")])
@@ -117,7 +117,8 @@ class _Namer:
             elif depth[product] > 1:
                 self.give(data, [Name(letter, depth[product] - 1) for letter in "ah"])
         for target in (x.inputs[1] for x in self.graph if x.op in COSTS and x.inputs):
-            self.give(target if target.is_constant else None, [Name("y")])
+            if target.is_constant and not patterns.is_uniform_mask(target):
+                self.give(target, [Name("y")])
 
     def _depths(self, products: Sequence[Quantity]) -> dict[Quantity, int]:
         """The number of each quantity's layer: that of its product, or of the last one before."""
@@ -174,7 +175,9 @@ class _Namer:
             elif x.op and not (x.is_block or x.is_item or (x.op == UNSHOWN and x.inputs[0].name)):
                 lengths = [length.get(y, 0) for y in x.inputs if not y.name]
                 length[x] = (
-                    max(lengths, default=0) if x.op in ("add", "stack") else 1 + sum(lengths)
+                    max(lengths, default=0)
+                    if x.op in ("add", "subtract", "stack")
+                    else 1 + sum(lengths)
                 )
                 inside = x.layer and all(user.layer is x.layer for user in x.users)
                 shared = len(x.users) > 1 and not (inside and length[x] <= 2)  # such as x − μ
@@ -184,12 +187,17 @@ class _Namer:
     def counts(self) -> None:
         """Name the numbers that means divide by. The number of examples is n."""
         averages = {x: found for x in self.graph if (found := patterns.average(x))}
-        data = [x.shape[0] for x in self.graph if x.name == Name("x", time=x.time) and x.shape[1:]]
-        rows = [summed.shape[0] for summed, _ in averages.values() if summed.shape[1:]]
-        lengths = {summed.shape[0] for summed, _ in averages.values() if summed.shape}
-        n = next(itertools.chain((n for n in data if n in lengths), rows), 0)
+        data = [x for x in self.graph if x.name and x.name.text in ("x", "h") and not x.op]
+        sizes = [x.shape[x.is_sequence] for x in data if len(x.shape) > 1]
+        lengths = {length for summed, _ in averages.values() for length in summed.shape[:2]}
+        rows = [
+            summed.shape[0]
+            for x, (summed, _) in averages.items()
+            if len(summed.shape) == 2 or (x.op == "mean" and len(summed.shape) == 1)
+        ]
+        n = next(itertools.chain((n for n in sizes if n in lengths), rows), 0)
         for x, (summed, divisor) in averages.items():
-            if n and summed.shape[:1] == (n,) and divisor % n == 0:
+            if n and n in summed.shape[:2] and divisor % n == 0:
                 x.count = self.scalars.setdefault(("n", n), Name("n")), n
         if not any(text == "n" for text, _ in self.scalars):
             self.taken.remove(Name("n"))

@@ -17,7 +17,7 @@ Written = tuple[str, int]
 
 _ABOVE = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _BELOW = str.maketrans("0123456789t+-", "₀₁₂₃₄₅₆₇₈₉ₜ₊₋")
-_OWN_NAMES = {"σ²", "σ⁻¹", "x̂", "z̃", "√d", "b′"}  # which are more than a letter
+_OWN_NAMES = {"σ²", "σ⁻¹", "x̂", "z̃", "√dₖ", "b′"}  # which are more than a letter
 _FUNCTIONS = {"logistic": "σ", "maximum": "max", "minimum": "min", "absolute": "abs"}
 _FUNCTIONS |= {"log_softmax": "log softmax", "concatenate": "join"}
 _REDUCTIONS = "total", "max", "min"
@@ -128,7 +128,7 @@ class Text:
 
     def write(self, term: Term) -> Written:
         if isinstance(term, Symbol):
-            raised = term.name.layer or term.name.text in ("σ²", "σ⁻¹", "√d")
+            raised = term.name.layer or term.name.text in ("σ²", "σ⁻¹", "√dₖ")
             return self.name(
                 term.name
             ), self.FRACTION if term.name.of else RAISED if raised else ATOM
@@ -323,8 +323,10 @@ class Text:
             )
             for index in term.detail
         ]
-        if term.name == "gather" and self.now is not None and _picks(term.detail[0], self.now):
-            return self.below(self.held(args[0], RAISED), self.time(self.now)), RAISED
+        if self.now is not None and _picks(term, self.now):
+            numbered = any(name.number for name in symbols_in(term))
+            whole = self.bracketed(args[0][0]) if numbered else self.held(args[0], RAISED)
+            return self.below(whole, self.time(self.now)), RAISED
         if term.name == "gather":
             return self.held(args[0], RAISED) + places[0], RAISED
         kept, values = args[: count - len(places)], args[count - len(places) :]
@@ -332,9 +334,10 @@ class Text:
         return self.applied("replace" if kept else "scatter", [*kept, *writes])
 
 
-def _picks(index: Sequence[str | None], step: int) -> bool:
-    """Whether an index picks this step of a sequence. Steps count from 1."""
-    return [part for part in index if part not in (":", "…")] == [str(step - 1)]
+def _picks(term: Call, step: int) -> bool:
+    """Whether a term picks this step from a sequence, which is not itself of a step."""
+    index = [part for part in term.detail[0] if part not in (":", "…")]
+    return term.name == "gather" and index == [str(step - 1)] and time_of(term) is None
 
 
 def _as_matrices(left: str, right: str, out: str) -> list[str]:

@@ -97,6 +97,11 @@ class Quantity:
         return self.op == "index" and self.time is not None and self.inputs[0].time is None
 
     @property
+    def is_sequence(self) -> bool:
+        """Whether it is only used step by step, along its first axis."""
+        return bool(self.users) and all(x.is_item and x.shape == self.shape[1:] for x in self.users)
+
+    @property
     def tensor(self) -> Tensor | None:
         """The tensor that keeps its gradient, if there is one."""
         return self.node.owner() if self.node and self.node.owner else None
@@ -156,7 +161,7 @@ def quantities(
             for parent, value in zip(node.parents, node.values[1:]):
                 given = _quantity(parent, value)
                 own = result.label.layer and not given.shape  # each layer has its own numbers
-                key = parent or (given.identity, given.shape, own and node)
+                key = parent or (given.identity, given.shape, node if own else None)
                 result.inputs.append(known.get(key) or found.setdefault(key, given))
             found[node] = result
     return linked(list(found.values()) or [_quantity(root._node, root._value)])

@@ -16,6 +16,7 @@ from ..autograd.modes import enable_grad, executed_by
 from ..autograd.primitive import Primitive
 from ..autograd.tensor import wrap
 from ..nn.recurrence import recurrence, unrolled
+from ..ops.elementwise import sigmoid
 from ..ops.indexing import select
 from ..ops.shapes import reshaped, stacked
 from .quantities import FREED, UNSHOWN, Layer, Quantity, linked, quantities
@@ -81,9 +82,22 @@ def _expanded(x: Quantity) -> list[Quantity]:
             x.inputs.append(Quantity(None, rows.shape, rows.dtype, rows, id(rows), False))
             x.primitive, x.options, x.layer = _embedding, {}, x.layer or Layer("embedding")
             return [x.inputs[1], x]
+    elif z := _logit(x):
+        x.primitive, x.inputs = sigmoid, [z]
     elif x.op in ("affine", "contract") and x.inputs[1].is_parameter:
         x.layer = x.layer or Layer("linear")
     return [x]
+
+
+def _logit(x: Quantity) -> Quantity | None:
+    """z, if x is 1/(1 + exp(−z)) written out."""
+    for op in ("divide", "add", "exp", "negative"):
+        ones = [y for y in x.inputs if y.is_constant and not y.shape and y.value == 1]
+        others = [y for y in x.inputs if y not in ones]
+        if x.op != op or len(others) != 1 or (op == "divide" and x.inputs[0] not in ones):
+            return None
+        (x,) = others
+    return x
 
 
 @enable_grad()

@@ -10,7 +10,7 @@ _ASCII = {
     "−": "-", "⊙": "*", "⊗": "outer", "·": "dot", "Σ": "sum", "ΣΣ": "sum sum", "∂": "d", "∞": "inf",
     "≠": "!=", "≤": "<=", "≥": ">=", "∧": "and", "∨": "or", "→": "->", "𝟙": "ones", "×": "x",
     "…": "...", "′": "'", "⋆": "star", "σ²": "var", "σ⁻¹": "1/sigma", "x̂": "xhat", "z̃": "ztilde",
-    "√d": "sqrt(d)", "b′": "b'",
+    "√dₖ": "sqrt(d_k)", "b′": "b'",
 }  # fmt: skip
 
 
@@ -60,7 +60,7 @@ _LATEX = {
     "≠": r"\neq", "≤": r"\leq", "≥": r"\geq", "∧": r"\wedge", "∨": r"\vee", "→": r"\to",
     "𝟙": r"\mathbf{1}", " ": r"\,", "×": r"\times", "·": r"\cdot", "ΣΣ": r"\sum\sum",
     "⋆": r"\star", "…": r"\ldots", "   ": r"\qquad", "σ²": r"\sigma^2", "σ⁻¹": r"\sigma^{-1}",
-    "x̂": r"\hat{x}", "z̃": r"\tilde{z}", "√d": r"\sqrt{d}", "b′": "b'",
+    "x̂": r"\hat{x}", "z̃": r"\tilde{z}", "√dₖ": r"\sqrt{d_k}", "b′": "b'",
 }  # fmt: skip
 _LETTERS = {"σ": r"\sigma", "δ": r"\delta", "θ": r"\theta", "…": r"\ldots", "′": "'"}
 _LETTERS |= {"μ": r"\mu", "γ": r"\gamma", "β": r"\beta", "ε": r"\varepsilon"}

@@ -228,8 +228,10 @@ class Translator:
             x in self.constants for x in terms.symbols_in(result)
         ):
             value = np.asarray(terms.evaluate(result, self.constants))  # one-hot rows sum to 1
-            if not any(terms.symbols_in(result)) or (value.ndim and (value == 1).all()):
+            if not any(terms.symbols_in(result)):
                 result = self.constant(value)
+            elif value.ndim and any(np.allclose(value, one, 1e-12, 0) for one in (1, -1)):
+                result = self.constant(value.round())
         return times(result, scale)
 
     def _contraction(self, node: Traced) -> Term:

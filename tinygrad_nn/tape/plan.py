@@ -57,9 +57,8 @@ class Plan:
 
 
 def _program_for(computation: Computation) -> Any:
-    program = _shared.pop(computation.structure, None)
-    if program is None and computation.compilable:
-        program = backend.build(computation)
+    if (program := _shared.pop(computation.structure, False)) is False:
+        program = backend.build(computation) if computation.compilable else None
     _shared[computation.structure] = program
     if len(_shared) > _MOST_SHARED:
         _shared.popitem(last=False)

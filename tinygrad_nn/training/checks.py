@@ -14,6 +14,7 @@ from ..nn.module import Module
 from ..ops.random import get_rng_state, set_rng_state
 from ..optim import Optimizer
 from ..optim.lr_scheduler import ReduceLROnPlateau
+from ..tree import leaves
 from ..utils.data import DataLoader
 from .examples import Examples
 
@@ -37,6 +38,8 @@ def check_setup(model: Module, optimizer: Optimizer, data: Any, epochs: int, siz
     is_loader = isinstance(data, DataLoader)
     if is_loader and size is not None:
         raise ValueError("a DataLoader makes its own batches: leave batch_size out")
+    if not is_loader and size is None:
+        raise ValueError("fit needs a batch_size, unless the data is a DataLoader")
     for name, count in ("epochs", epochs), ("batch_size", 1 if is_loader else size):
         if not isinstance(count, int | np.integer) or count < 1:
             raise ValueError(f"{name} must be an integer of 1 or more, not {count!r}")
@@ -64,6 +67,14 @@ def check_schedule(
             raise ValueError(f"the scheduler has {left} steps left, but training takes {steps}")
         if every == "epoch" and batches > 1 and left == epochs * batches:
             raise ValueError("the scheduler counts batches: pass schedule_every='batch'")
+
+
+def check_columns(data: Any, validation: Any) -> None:
+    """Data frames become arrays, so their columns must be the same, and in the same order."""
+    for ours, theirs in zip(leaves(data), leaves(validation)):
+        names = [list(getattr(x, "columns", ())) for x in (ours, theirs)]
+        if all(names) and names[0] != names[1]:
+            raise ValueError(f"the training columns are {names[0]}, but validation has {names[1]}")
 
 
 def check_examples(data: Examples, role: str, model: Module, criterion: Criterion) -> None:

@@ -27,6 +27,13 @@ class History:
         for name, value in measures.metrics.items():
             self.metrics.setdefault(name, []).append(value)
 
+    def curve(self, name: str) -> list[float]:
+        """A metric, the "accuracy", or the "loss": on the validation data, if there is any."""
+        losses = self.validation_loss or self.loss
+        if found := {"loss": losses, "accuracy": self.validation_accuracy, **self.metrics}[name]:
+            return found
+        raise ValueError(f"there is no {name} to follow: that takes validation data with classes")
+
     def latest(self) -> str:
         parts = [f"loss {x:.4g}" for x in self.loss[-1:]]
         parts += [f"validation loss {x:.4g}" for x in self.validation_loss[-1:]]

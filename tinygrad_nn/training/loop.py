@@ -63,6 +63,7 @@ def fit(
         rule = early_stopping
         rule = rule if isinstance(rule, EarlyStopping) else EarlyStopping(rule)
         stopper = Stopper(rule, metrics, validation is not None)
+    checks.check_columns(data, validation)
     if isinstance(validation, numbers.Real):
         data, validation = held_out(data, float(validation), next(model.parameters()).dtype)
     training = Source(data, "training", model, criterion)
@@ -94,7 +95,9 @@ def fit(
                         figures = measure(predict, criterion, metrics, measured.batches(), size)
                     history.add(figures, validated=validation is not None)
                 if isinstance(scheduler, ReduceLROnPlateau):
-                    scheduler.step((history.validation_loss or history.loss)[-1])
+                    scheduler.step(
+                        history.curve("accuracy" if scheduler.mode == "max" else "loss")[-1]
+                    )
                 elif scheduler is not None and not by_batch:
                     scheduler.step()
                 if progress:

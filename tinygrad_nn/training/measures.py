@@ -66,7 +66,14 @@ def measure(
         )
 
     accuracy = mean(lambda outputs, targets: _accuracy(outputs, targets, criterion))
-    return Measures(mean(loss), accuracy, {name: mean(f) for name, f in metrics.items()})
+    try:
+        found = {name: mean(f) for name, f in metrics.items()}
+    except (TypeError, ValueError) as error:
+        error.add_note(
+            "a metric gets the model's raw outputs and the targets, and gives one number"
+        )
+        raise
+    return Measures(mean(loss), accuracy, found)
 
 
 def _accuracy(outputs: Any, targets: Tensor, criterion: Criterion) -> float | None:

@@ -39,25 +39,22 @@ class Stopper:
         if rule.monitor in metrics:
             if rule.maximize is None:
                 raise ValueError(f"say whether more {rule.monitor} is better: pass maximize=")
-        elif rule.monitor != "loss" and (rule.monitor != "accuracy" or not validates):
+        elif rule.monitor not in ("loss", "accuracy"):
             raise ValueError(
-                "early stopping monitors 'loss', one of the metrics or, with validation data, "
-                f"'accuracy', not {rule.monitor!r}"
+                f"monitor must be 'loss', 'accuracy' or a metric, not {rule.monitor!r}"
             )
+        elif rule.monitor == "accuracy" and not validates:
+            raise ValueError("to monitor the accuracy, fit needs validation data")
         maximize = rule.monitor == "accuracy" if rule.maximize is None else rule.maximize
         self.rule, self.sign, self.waited = rule, 1 if maximize else -1, 0
         self.best, self.weights = -math.inf, dict[str, Any]()
 
     def should_stop(self, model: Module, history: History) -> bool:
         """Look at the epoch that has just ended."""
-        losses, monitor = history.validation_loss or history.loss, self.rule.monitor
-        curves = {"loss": losses, "accuracy": history.validation_accuracy, **history.metrics}
-        if not curves[monitor]:
-            raise ValueError("there is no accuracy to monitor, since the targets are not classes")
-        score = self.sign * curves[monitor][-1]
+        score = self.sign * history.curve(self.rule.monitor)[-1]
         self.waited = 0 if score > self.best + self.rule.min_delta else self.waited + 1
         if score > self.best:
-            self.best, history.best_epoch = score, len(losses)
+            self.best, history.best_epoch = score, len(history.loss)
             self.weights = model.state_dict() if self.rule.restore else {}
         return self.waited >= self.rule.patience
 

@@ -37,7 +37,7 @@ def attend(
     """A V, and the weights A = softmax(scale · Q Kᵀ + mask). A query that sees no key gets 0."""
     scores = query @ key.mT
     if scale is None:
-        scores = named(scores / math.sqrt(query.shape[-1]), "", "", "√d")
+        scores = named(scores / math.sqrt(query.shape[-1]), "", "", "√dₖ")
     else:
         scores = scores * scale
     if is_causal:
