@@ -186,3 +186,25 @@ def test_a_plateau_in_max_mode_follows_the_accuracy(data):
     scheduler = optim.lr_scheduler.ReduceLROnPlateau(trained[2], "max")
     history = fit(trained, data, validation=data, scheduler=scheduler)
     assert scheduler.best == max(history.validation_accuracy)
+
+
+def fit_square(inputs=None, **options):
+    model = nn.Linear(4, 1)
+    data = np.eye(4, dtype="f4") if inputs is None else inputs, np.ones((4, 1), "f4")
+    optimizer = tn.optim.SGD(model.parameters(), lr=0.01)
+    return tn.fit(model, nn.MSELoss(), optimizer, data, epochs=3, batch_size=2, **options)
+
+
+@pytest.mark.parametrize(
+    ("answer", "epochs"), [(17, 3), ("saved", 3), (True, 1), (np.True_, 1), (tn.tensor(True), 1)]
+)
+def test_only_a_boolean_from_the_callback_stops_training(answer, epochs):
+    assert len(fit_square(after_epoch=lambda _: answer).loss) == epochs
+
+
+def test_a_list_of_as_many_rows_as_features_is_one_input():
+    assert len(fit_square(list(np.eye(4, dtype="f4"))).loss) == 3
+
+
+def test_metrics_may_come_from_a_generator():
+    assert len(fit_square(metrics=(f for f in [nn.functional.l1_loss])).curve("l1_loss")) == 3

@@ -82,7 +82,7 @@ def softplus(x: Array) -> Array:
 
 
 @dispatching
-def guard(x: Array, *, low: float, high: float | None = None) -> Array:
+def stabilised(x: Array, *, low: float, high: float | None = None) -> Array:
     """x, kept within bounds that only serve against overflow. Equations leave them out."""
     return np.maximum(x, low) if high is None else np.minimum(np.maximum(x, low), high)
 

@@ -56,7 +56,7 @@ def backpropagate(
             if parent is not None and (within is None or parent in within):
                 if values is None:
                     op, values = node.op, values_of(node)
-                    given = op.joint(g, *values, **node.options) if op.joint else g
+                    given = op.all_gradients(g, *values, **node.options) if op.all_gradients else g
                 result = op.rule(position)(given, *values, **node.options)
                 if detects_anomalies:
                     _check(node, g, result)

@@ -61,10 +61,10 @@ class Executor:
         """Fill in the results of a loop over time (ops/scan.py), or leave that to NumPy."""
         return False
 
-    def stepping(self) -> None:
+    def before_step(self) -> None:
         """An optimiser is about to take a step."""
 
-    def stepped(self, run_number: int) -> None:
+    def after_step(self, run_number: int) -> None:
         """An optimiser, which was made in that run, has taken a step."""
 
     def seeded(self, new_run: bool) -> None:

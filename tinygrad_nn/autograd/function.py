@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array
 from .graph import Node
 from .modes import mode, no_grad
-from .primitive import Primitive, picking
+from .primitive import Primitive, select_gradient
 from .tensor import Tensor, tensor_from, wrap
 
 
@@ -52,8 +52,8 @@ class Function:
         call = _Call(cls, ctx, args, outputs)
         inputs = [args[i] for i in call.tracked]
         packed = call.pack(outputs)._value
-        op = Primitive(call.forward, picking, cls.__name__)
-        op.joint, op.pure = call.gradients, False  # it calls the user's code
+        op = Primitive(call.forward, select_gradient, cls.__name__)
+        op.all_gradients, op.pure = call.gradients, False  # it calls the user's code
         node = Node(op, [x._node for x in inputs], (packed, *(x._value for x in inputs)), {})
         for i, part in zip(call.floats, call.unpack(wrap(packed, node))):
             outputs[i] = part

@@ -33,7 +33,7 @@ class Primitive:
     `heavy` marks a layer's kind of work, and `checking` a function that raises on some numbers.
     """
 
-    joint: Callable[..., Any] | None = None  # work that all rules share: they get its result as g
+    all_gradients: Callable[..., Any] | None = None  # if set, the rules get its list in place of g
     result = 0  # the place of the result among a node's values
 
     def __init__(
@@ -146,8 +146,8 @@ class Primitive:
         return f"<primitive {self.name}>"
 
 
-def picking(position: int) -> Rule:
-    """The rules of a primitive whose `joint` work gives a list of all the gradients."""
+def select_gradient(position: int) -> Rule:
+    """The rules of a primitive that computes `all_gradients` at once: each selects its own."""
     return lambda gradients, *values, **options: gradients[position]
 
 

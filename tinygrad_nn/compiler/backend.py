@@ -9,8 +9,8 @@ is_missing = False  # whether llvmlite has turned out to be absent or unusable
 _warned = False
 
 
-def build(computation: Computation | None = None, *loop: int) -> Any:
-    """A Program or, given the arguments of one, a Loop. With nothing to build, LLVM is only loaded.
+def build(computation: Computation | None, *loop: int) -> Any:
+    """A Program or, given a loop's parts and direction, a Loop. For None, LLVM is only loaded.
 
     It gives None if llvmlite is missing, cannot load or cannot compile. The first failure warns.
     """

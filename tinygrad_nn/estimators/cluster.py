@@ -11,7 +11,7 @@ def _same(data: Any) -> Any:
     return data
 
 
-class _Keeping:
+class _RecoverableClient:
     """A Dask client whose scheduler keeps the data that joblib sends.
 
     joblib scatters each array to one worker, and Dask cannot recover scattered data when that
@@ -37,5 +37,5 @@ def on_cluster(client: Any) -> Iterator[None]:
     import dask
 
     unwarned = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
-    with unwarned, joblib.parallel_config("dask", n_jobs=-1, client=_Keeping(client)):
+    with unwarned, joblib.parallel_config("dask", n_jobs=-1, client=_RecoverableClient(client)):
         yield

@@ -123,7 +123,8 @@ class _Derivation:
             real = x.primitive.rule(position)
             return lambda *args, **options: self.counted(real(*args, **options), x)
 
-        return x.primitive and SimpleNamespace(name=x.op, joint=x.primitive.joint, rule=rule)
+        at_once = x.primitive and x.primitive.all_gradients
+        return x.primitive and SimpleNamespace(name=x.op, all_gradients=at_once, rule=rule)
 
     def arrive(self, node: Node, g: Array) -> Array:
         """Where a gradient deserves an equation, write it, and pass its name on."""

@@ -101,7 +101,7 @@ class _Namer:
         for x, text in wanted:
             self.give(x, [Name(text, depth[x])])
         for product in products:
-            (z, biases), weights = patterns.summed_up(product), product.operands()[1].source
+            (z, biases), weights = patterns.weighted_input(product), product.operands()[1].source
             if weights.is_leaf or (weights.is_constant and product.op != "contract"):  # frozen
                 self.give(weights, [Name(letter, depth[z]) for letter in "WUV"])
             for bias in biases:
@@ -125,7 +125,7 @@ class _Namer:
         depth: dict[Quantity, int] = {}
         layers: dict[Any, int] = {}
         for product in products:
-            z, _ = patterns.summed_up(product)
+            z, _ = patterns.weighted_input(product)
             last = max(layers.values(), default=0)  # which a GRU's second product shares
             number = layers.setdefault(self.twins(z)[0], last + (z.label.name != "s"))
             depth[product] = depth[z] = number
@@ -154,7 +154,7 @@ class _Namer:
         elif x.op == "stack" and len(x.inputs) > 1 and x.inputs[0].time is not None:
             if (name := x.inputs[0].name) and len({y.role for y in x.inputs}) == 1:
                 yield x, name.text.upper()
-        elif (z := patterns.activated(x)) and z.name and z.name.text in ("z", "z̃"):
+        elif (z := patterns.input_of_activation(x)) and z.name and z.name.text in ("z", "z̃"):
             carried = any(u.time not in (None, y.time) for y in self.twins(x) for u in y.users)
             yield x, "h" if carried else "a"
 

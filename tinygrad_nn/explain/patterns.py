@@ -18,7 +18,7 @@ def labelled(graph: Sequence[Quantity]) -> Wanted:
             yield x, x.label.name
 
 
-def summed_up(product: Quantity) -> tuple[Quantity, list[Quantity]]:
+def weighted_input(product: Quantity) -> tuple[Quantity, list[Quantity]]:
     """The weighted input z that a product goes into, and the biases that are added on the way."""
     z, added = product, product.inputs[2:]
     while len(z.users) == 1 and _leads_to_a_sum(z.users[0]):
@@ -32,7 +32,7 @@ def _leads_to_a_sum(x: Quantity) -> bool:
     return x.op in ("add", UNSHOWN) or (x.op == "reshape" and added_next)
 
 
-def activated(x: Quantity) -> Quantity | None:
+def input_of_activation(x: Quantity) -> Quantity | None:
     """If x is an activation, what it is the activation of."""
     if not x.layer:
         is_function = len(x.inputs) == 1 and x.op not in _NOT_ACTIVATIONS

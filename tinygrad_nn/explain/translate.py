@@ -79,7 +79,7 @@ class Translator:
         keeps_values = function is np.astype and (
             node.dtype.kind == "f" or (inputs[0].dtype.kind != "f" and node.dtype.kind != "b")
         )
-        if function in (np.broadcast_to, arrays.guard) or keeps_values:
+        if function in (np.broadcast_to, arrays.stabilised) or keeps_values:
             return self.term(inputs[0])
         if function is np.power and not self.term(node.args[1]).shape:
             exponent = self.term(node.args[1])

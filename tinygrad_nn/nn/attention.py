@@ -79,12 +79,14 @@ class MultiheadAttention(Module):
         ):
             axes = "batch, positions" if self.batch_first else "positions, batch"
             raise ValueError(f"query, key and value must be ({axes}, features), not {shapes}")
-        layout = self.num_heads, bool(self.batch_first), bool(is_causal) and attn_mask is None
+        settings = self.num_heads, bool(self.batch_first), bool(is_causal) and attn_mask is None
         inputs = (query, None, None) if query is key is value else (query, key, value)
         given = *inputs, attn_mask, key_padding_mask
         weights = self.in_proj_weight, self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
         rest = self.in_proj_bias, self.out_proj.weight, self.out_proj.bias
-        y, attention = _in_heads(self.dropout * self.training, layout, *given, *weights, *rest)
+        y, attention = _multi_head_attention(
+            self.dropout * self.training, settings, *given, *weights, *rest
+        )
         if not need_weights:
             return y, None
         attention = attention.mean(1) if average_attn_weights else attention
@@ -93,9 +95,11 @@ class MultiheadAttention(Module):
 
 @with_dropout
 @layer("attention")
-def _in_heads(drop: Drop, layout: tuple[int, bool, bool], *given: Any) -> list[Tensor]:
+def _multi_head_attention(
+    drop: Drop, settings: tuple[int, bool, bool], *given: Any
+) -> list[Tensor]:
     """The output and the attention weights. Without a key and a value, it is self-attention."""
-    heads, batch_first, is_causal = layout
+    heads, batch_first, is_causal = settings
     query, key, value, attn_mask, padding, *projections, out_weight, out_bias = given
 
     @abbreviated("heads", "merge")

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..autograd.modes import mode
 from ..autograd.tensor import Tensor
+from . import functional as F
 from .layers import Linear
 from .module import Module
 from .stateless import ELU, GELU, LeakyReLU, ReLU, Sigmoid, SiLU, Softplus, Tanh
@@ -17,10 +18,18 @@ from .stateless import ELU, GELU, LeakyReLU, ReLU, Sigmoid, SiLU, Softplus, Tanh
 _MOST_ROWS = 512  # a larger batch gains nothing, and would keep a whole chain's activations alive
 _CALL = Module.__call__
 _PLAIN = {type(None), bool, int, float, str}
-# The attributes that each of these `forward` methods reads.
-_READS: dict[object, tuple[str, ...]] = {Linear.forward: ("weight", "bias")}
-_READS |= {kind.forward: () for kind in (Sigmoid, Tanh)}
-_READS |= {x.forward: x.__match_args__ for x in (ELU, GELU, LeakyReLU, ReLU, SiLU, Softplus)}
+_FUNCTIONS: dict[Any, Any] = {Linear: F.linear, Sigmoid: F.sigmoid, Tanh: F.tanh, ReLU: F.relu}
+_FUNCTIONS |= {
+    ELU: F.elu,
+    GELU: F.gelu,
+    LeakyReLU: F.leaky_relu,
+    SiLU: F.silu,
+    Softplus: F.softplus,
+}
+# For each of these `forward` methods, the function that it calls and the attributes that it reads.
+_CALLS = {kind.forward: (function.__name__, function) for kind, function in _FUNCTIONS.items()}
+_READS = {kind.forward: getattr(kind, "__match_args__", ()) for kind in _FUNCTIONS}
+_READS[Linear.forward] = "weight", "bias"
 
 
 def call_in_turn(modules: Iterable[Any], x: Any) -> Any:
@@ -56,6 +65,9 @@ def _link(module: Module, weights: list[Tensor]) -> tuple[Any, ...] | None:
     if module._hooks or module._pre_hooks or "forward" in vars(module):
         return None
     if kind.forward not in _READS or kind.__call__ is not _CALL:
+        return None
+    name, function = _CALLS[kind.forward]
+    if getattr(F, name) is not function:
         return None
     link: list[Any] = [kind.forward]
     for name in _READS[kind.forward]:

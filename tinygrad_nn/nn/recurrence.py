@@ -17,7 +17,7 @@ from ..autograd.backward import backpropagate, grad
 from ..autograd.executor import NUMPY
 from ..autograd.graph import Node, ancestry
 from ..autograd.modes import executed_by, grad_mode, mode
-from ..autograd.primitive import Primitive, compute, picking
+from ..autograd.primitive import Primitive, compute, select_gradient
 from ..autograd.tensor import Tensor, tensor_from, wrap
 from ..ops.creation import zeros
 from ..ops.elementwise import where
@@ -31,12 +31,15 @@ _FEWEST_ROWS = 16  # of a batch; with fewer, a step would only be reading and wr
 
 
 class Form(NamedTuple):
-    """The arguments are the states, x, a mask if `masked`, Wₕ, bₕ and, if `projects`, Wᵢ and bᵢ."""
+    """The settings of one recurrence, which also fix the order of its arguments.
+
+    These are the states, x, a mask if `masked`, Wₕ, bₕ and, if `projects`, Wᵢ and bᵢ.
+    """
 
     cell: Cell
     states: int
     masked: bool
-    projects: bool
+    projects: bool  # whether x Wᵢᵀ is part of each step
     x_tracked: bool
     biased: bool  # or else the biases are zeros
     direction: int  # −1 goes from the last time to the first
@@ -80,7 +83,7 @@ def over_time(
     given = [*states, x, w_h, b_h, *[w_i, b_i] * projects]
     given = [tensor_from(v, dtype) for v in given]
     given[len(states) + 1 : len(states) + 1] = [] if running is None else [running.astype(dtype)]
-    flags = x.requires_grad, weights[3] is not None, direction
+    flags = x.requires_grad, any(b is not None for b in weights[2:]), direction
     form = Form(cell, len(states), running is not None, projects, *flags)
     tracked = mode.grad_enabled and any(v.requires_grad for v in given)
     if (times := len(x)) == 1:  # as when text is generated token by token
@@ -200,5 +203,7 @@ def _joined(*values: Array, form: Form) -> Array:
     return np.concatenate([h[after], *(x[last] for x in others)])
 
 
-recurrence = Primitive(_joined, picking, "recurrence")  # of a form's arguments, and `_forward`'s
-recurrence.joint = _gradients
+recurrence = Primitive(
+    _joined, select_gradient, "recurrence"
+)  # of a form's arguments, and `_forward`'s
+recurrence.all_gradients = _gradients

@@ -61,13 +61,13 @@ def _one_step(cell: Cell, x: Tensor, *rest: Any) -> list[Tensor]:
 
 
 @with_dropout
-def _layers(drop: Drop, form: Any, x: Tensor, running: Any, *rest: Any) -> list[Tensor]:
+def _layers(drop: Drop, settings: Any, x: Tensor, running: Any, *rest: Any) -> list[Tensor]:
     """The last layer's outputs, and the last states of every layer and direction.
 
-    `form` is the cell, how many states and directions it has, and whether the batch comes first.
+    `settings` are the cell, its numbers of states and directions, and whether the batch is first.
     `rest` has the first states, which may be None, and then the weights of each cell.
     """
-    cell, count, directions, batch_first = form
+    cell, count, directions, batch_first = settings
     first, weights, last = rest[:count], rest[count:], list[list[Tensor]]()
 
     @layer(_title(cell))
@@ -267,9 +267,9 @@ class RNNBase(_Recurrent):
         batch = shape_of(x)[:1] if swap else shape_of(x)[1:-1]
         first = [None] * self.states if hx is None else self._states(hx, (len(suffixes), *batch))
         weights = [w for suffix in suffixes for w in self._weights(suffix)]
-        form = self._cell(), self.states, len(suffixes) // self.num_layers, swap
+        settings = self._cell(), self.states, len(suffixes) // self.num_layers, swap
         p = self.dropout if self.training and self.num_layers > 1 else 0
-        y, *last = _layers(p, form, x, running, *first, *weights)
+        y, *last = _layers(p, settings, x, running, *first, *weights)
         return y, tuple(last) if self.states > 1 else last[0]
 
 

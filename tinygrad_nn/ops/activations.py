@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ..arrays import Array, erf, guard, logistic
+from ..arrays import Array, erf, logistic, stabilised
 from .elementwise import primitive
 
 _LOGISTIC_END, _NORMAL_END = 750.0, 40.0  # beyond these the gates are flat, even in float64
@@ -17,7 +17,7 @@ _CUBIC = 0.044715 * _LINEAR
 
 
 def _clipped(x: Array, end: float) -> Array:
-    return guard(x, low=-end, high=end)
+    return stabilised(x, low=-end, high=end)
 
 
 def _silu_rule(g: Array, out: Array, x: Array) -> Array:
@@ -28,7 +28,7 @@ def _silu_rule(g: Array, out: Array, x: Array) -> Array:
 @primitive(_silu_rule, floating=True)
 def silu(x: Array) -> Array:
     """x σ(x)."""
-    return guard(x, low=-_LOGISTIC_END) * logistic(x)
+    return stabilised(x, low=-_LOGISTIC_END) * logistic(x)
 
 
 def _normal_cdf(x: Array) -> Array:
@@ -43,7 +43,7 @@ def _gelu_rule(g: Array, out: Array, x: Array) -> Array:
 @primitive(_gelu_rule, floating=True)
 def gelu(x: Array) -> Array:
     """x Φ(x), where Φ is the normal distribution function."""
-    return guard(x, low=-_NORMAL_END) * _normal_cdf(x)
+    return stabilised(x, low=-_NORMAL_END) * _normal_cdf(x)
 
 
 def _tanh_gate(x: Array) -> Array:
@@ -60,4 +60,4 @@ def _tanh_gelu_rule(g: Array, out: Array, x: Array) -> Array:
 @primitive(_tanh_gelu_rule, floating=True)
 def tanh_gelu(x: Array) -> Array:
     """GELU with Φ approximated by a tanh (Hendrycks and Gimpel, 2016)."""
-    return guard(x, low=-_NORMAL_END) * _tanh_gate(_clipped(x, _NORMAL_END))
+    return stabilised(x, low=-_NORMAL_END) * _tanh_gate(_clipped(x, _NORMAL_END))

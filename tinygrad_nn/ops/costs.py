@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array, Axes, guard, keep, logistic, softplus, total
+from ..arrays import Array, Axes, keep, logistic, softplus, stabilised, total
 from ..autograd.primitive import primitive
 from .reductions import unreduced
 
@@ -33,11 +33,11 @@ def negative_log_likelihood(log_p: Array, y: Array, divisor: Array, *, axis: Axe
 
 def _log(p: Array) -> Array:
     with np.errstate(divide="ignore"):
-        return guard(np.log(p), low=-100)
+        return stabilised(np.log(p), low=-100)
 
 
 @primitive(
-    lambda g, out, p, y: g * (p - y) / guard(p * (1 - p), low=1e-12),
+    lambda g, out, p, y: g * (p - y) / stabilised(p * (1 - p), low=1e-12),
     lambda g, out, p, y: g * (_log(1 - p) - _log(p)),
     floating=True,
 )

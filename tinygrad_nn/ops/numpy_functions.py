@@ -313,7 +313,7 @@ FUNCTIONS: dict[object, Callable[..., Any]] = {
     np.array_equal: creation.equal,
     arrays.logistic: elementwise.sigmoid,
     arrays.softplus: elementwise.softplus,
-    arrays.guard: inspect.unwrap(arrays.guard),
+    arrays.stabilised: inspect.unwrap(arrays.stabilised),
     arrays.first_max: primitive()(arrays.first_max),
     arrays.cofactors: matrices.cofactor_matrix,
     arrays.solution: matrices.solved_or_nan,

@@ -7,6 +7,7 @@ array arithmetic, so eager and compiled code get the same numbers.
 import math
 import operator
 import os
+import sys
 import weakref
 from typing import Any
 
@@ -306,6 +307,8 @@ def multinomial(
 ) -> Tensor:
     """For each row of weights, positions drawn in proportion to them."""
     w = floated(weights).detach()
+    if num_samples < 1:
+        raise ValueError(f"multinomial draws 1 sample or more, not {num_samples}")
     if num_samples == 1 and not replacement and w.numel():  # the usual case, and native
         chosen = drawn(tuple(w.shape), float64, generator, _first_arrival, w)
         check(_require_weights, w, needed=1)
@@ -327,24 +330,26 @@ def _require_weights(w: Array, *, needed: int) -> None:
     require(usable >= needed, usable, error=ValueError, message=message)
 
 
-def _times(draws: Array, w: Array) -> Array:
-    """The times of arrival in a race of exponential clocks with the rates w."""
-    running = w > 0
-    return np.where(running, -np.log1p(-draws) / np.where(running, w, 1), np.inf)
+def _log_times(draws: Array, w: Array) -> Array:
+    """The logarithms of the times of arrival in a race of exponential clocks with the rates w."""
+    running, waits = w > 0, np.maximum(-np.log1p(-draws), sys.float_info.min)
+    rates = np.where(running, w, 1).astype(float64)
+    return np.where(running, np.log(waits) - np.log(rates), np.inf)
 
 
 def _arrivals(draws: Array, w: Array) -> Array:
-    return np.argsort(_times(draws, w), axis=-1)
+    return np.argsort(_log_times(draws, w), axis=-1)
 
 
 def _first_arrival(draws: Array, w: Array) -> Array:
-    return np.argmin(_times(draws, w), axis=-1, keepdims=True)
+    return np.argmin(_log_times(draws, w), axis=-1, keepdims=True)
 
 
 def _landed(draws: Array, w: Array) -> Array:
     """In which of the weights, laid end to end, each fraction of their total lands."""
-    edges = np.cumsum(w.astype(float64), axis=-1)
+    edges = np.cumsum(w.astype(float64) / np.max(w, axis=-1, keepdims=True), axis=-1)
     draws = draws * edges[..., -1:]
     if w.ndim == 1:
         return np.searchsorted(edges, draws, side="right")
-    return np.stack([np.searchsorted(*row, side="right") for row in zip(edges, draws)])
+    rows = [np.searchsorted(*row, side="right") for row in zip(edges, draws)]
+    return np.stack(rows) if rows else draws.astype(np.int64)

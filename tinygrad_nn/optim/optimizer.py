@@ -94,9 +94,9 @@ class Optimizer:
     def step(self, closure: Callable[[], Tensor] | None = None) -> Tensor | None:
         """Update every parameter that has a gradient, after calling `closure` if there is one."""
         loss = closure and enable_grad()(closure)()
-        mode.executor.stepping()
+        mode.executor.before_step()
         write_all([w for i, group in enumerate(self.param_groups) for w in self._writes(i, group)])
-        mode.executor.stepped(self._run_number)
+        mode.executor.after_step(self._run_number)
         return loss
 
     def _writes(self, number: int, group: Group) -> Iterable[tuple[Storage, Value]]:

@@ -73,7 +73,7 @@ def next_values(
     `values` has each parameter followed by its state, under `names`, and then all the gradients.
     """
     if not (type(update) is MethodType and hasattr(update, "elementwise")):  # it may do anything
-        return _each(update, list(map(mode.executor.read, values)), names, group, _following)
+        return _each(update, list(map(mode.executor.read, values)), names, group, _next_of_one)
     options = {"update": update.__func__, "names": tuple(names), "pattern": settings.refresh(group)}
     return mode.executor.run(_updated, [*values, settings.numbers.contents], options, True)
 
@@ -96,7 +96,7 @@ def _each(
     return results
 
 
-def _following(update: Update, p: Array, g: Array, state: State, group: Group) -> list[Array]:
+def _next_of_one(update: Update, p: Array, g: Array, state: State, group: Group) -> list[Array]:
     """The next parameter, and then its next state, whose last entry is the count of steps."""
     if not state:
         return [_like(update(p, g, state, group), p)]
@@ -115,15 +115,15 @@ def _like(new: Array, old: Array) -> Array:
 
 
 def _in_blocks(update: Update, p: Array, g: Array, state: State, group: Group) -> list[Array]:
-    """`_following`, a block at a time where NumPy would be slowed by its large temporaries."""
+    """`_next_of_one`, a block at a time where NumPy would be slowed by its large temporaries."""
     if p.size <= _BLOCK or not is_concrete(p):
-        return _following(update, p, g, state, group)
+        return _next_of_one(update, p, g, state, group)
     flat = [x.ravel() for name, x in {"p": p, **state}.items() if name != "step"]
     results, g = [np.empty(p.shape, p.dtype) for _ in flat], g.ravel()
     for start in range(0, p.size, _BLOCK):
         part = slice(start, start + _BLOCK)
         own = {**state, **{name: x[part] for name, x in zip(state, flat[1:])}}
-        block = _following(update, flat[0][part], g[part], own, group)
+        block = _next_of_one(update, flat[0][part], g[part], own, group)
         for result, values in zip(results, block):
             result.ravel()[part] = values
     return results + block[len(results) :]

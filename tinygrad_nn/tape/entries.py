@@ -88,7 +88,7 @@ def has_index(options: dict[str, Any]) -> bool:
     return "index" in options or "indices" in options
 
 
-def without_index(function: Any, values: Sequence[Value], options: Any) -> tuple[Any, Any, Any]:
+def index_as_inputs(function: Any, values: Sequence[Value], options: Any) -> tuple[Any, Any, Any]:
     """The same call, with the arrays of its index after its other arguments."""
     arrays = list(values)
     template = template_of(tuple(options.items()), arrays)

@@ -35,7 +35,7 @@ class Subgraph:
     """The op of a node that stands for the nodes from one of a macro's results back to `parents`.
 
     Such a node's values are the macro's arguments and results. The nodes of one use of the macro
-    have the same `options`, which are empty.
+    share one empty `options` dict, whose id tells `inline` that they belong together.
     """
 
     pure = True
@@ -44,7 +44,7 @@ class Subgraph:
         graph = ancestry([result])
         self.name, self.result, self.constants = result.op.name, place(result.values[0]), constants
         self.parents = [node.age for node in graph if not node.parents]  # an age names a node
-        self.nodes = [
+        self.nodes = [  # each one's name, its parents' names, its values' places, and its call
             (x.age, [p and p.age for p in x.parents], [*map(place, x.values)], _CALL(x))
             for x in graph
             if x.parents
@@ -55,12 +55,12 @@ class Subgraph:
         made = uses.setdefault(id(node.options), {})
         made |= zip(self.parents, node.parents)
         pool, count = [*node.values, *self.constants], len(self.nodes)
-        for older, (name, sources, places, call) in enumerate(self.nodes, 1 - count):
+        for offset, (name, sources, places, call) in enumerate(self.nodes, 1 - count):
             if name not in made:
-                x = made[name] = Node() if older else node
+                x = made[name] = Node() if offset else node  # the last is the node itself
                 x.parents, x.values = [*map(made.get, sources)], [pool[i] for i in places]
                 x.op, x.options, x.label = call
-                x.age, x.freed = node.age - older / count, node.freed
+                x.age, x.freed = node.age - offset / count, node.freed
 
 
 class Macro:

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..autograd.executor import NUMPY, Executor, Value
 from ..caller import users_line
-from .entries import MOST_ENTRIES, Entry, ShapedByNumbers, has_index, listed, without_index
+from .entries import MOST_ENTRIES, Entry, ShapedByNumbers, has_index, index_as_inputs, listed
 
 _WATCHED = 1 << 16  # elements; a larger array that a body names keeps it from being replayed anyway
 
@@ -44,7 +44,7 @@ class Recording(Executor):
     ) -> Any:
         try:
             if has_index(options):
-                function, values, options = without_index(function, values, options)
+                function, values, options = index_as_inputs(function, values, options)
         except ShapedByNumbers:
             self.stop("it indexes by a mask, so a shape depends on the numbers")
         if len(self.entries) == MOST_ENTRIES:

@@ -22,14 +22,14 @@ from ..autograd.modes import mode
 from ..autograd.tensor import wrap
 from ..compiler import backend
 from .backward import run_backward
-from .entries import Entry, Schedule, ShapedByNumbers, has_index, listed, without_index
+from .entries import Entry, Schedule, ShapedByNumbers, has_index, index_as_inputs, listed
 from .macro import run_macro
 from .scan import run_scan
 from .trie import MOST_AT_ONCE, MOST_PLANS, Step, Trie
 
 _EXECUTIONS = "auto", "numpy", "native"
 _CHEAPER_TO_RECOMPUTE = 1 << 19  # elements of an activation, such as a convolution's windows
-_LATEST_STEPS = 4  # a sequence that has not come before one of these is among many
+_LATEST_STEPS = 4  # of the optimiser; a sequence that led to none of them counts as irregular
 _MOST_RUNS = 4  # whose tries are kept
 _run_numbers = itertools.count(1)
 execution = "auto"
@@ -123,7 +123,7 @@ class Tape(Executor):
         try:
             with self.lock:
                 if options and has_index(options):
-                    result = self._record(*without_index(function, values, options))
+                    result = self._record(*index_as_inputs(function, values, options))
                 else:
                     result = self._record(function, values, options)
         except ShapedByNumbers:
@@ -244,7 +244,7 @@ class Tape(Executor):
             self.finish()
             self._resume(next(_run_numbers))
 
-    def stepping(self) -> None:
+    def before_step(self) -> None:
         """Where the sequences vary, as lengths do, the update that they share is one by itself."""
         step, eager = self.step, self.at_once or execution == "native"
         regular = not step.plans and (eager or step in self.latest)
@@ -252,7 +252,7 @@ class Tape(Executor):
             self.finish()
         self.latest.append(step)
 
-    def stepped(self, run_number: int) -> None:
+    def after_step(self, run_number: int) -> None:
         """A step ends a sequence. If a seed has come between, its optimiser's run goes on."""
         self.finish()
         if run_number != self.run_number and run_number in self.tries:

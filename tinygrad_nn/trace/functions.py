@@ -21,7 +21,7 @@ from .traced import Trace, Traced, refuse_read, refuse_write, substituted
 
 FIXED_POWERS = (1, 2, 3, 4, 0.5, -0.5, -1, -2)  # exponents that stay in the graph as they are
 _ARRAY_LIKE: Any = list, np.ndarray, Traced, bool, np.bool
-_HELPERS = [arrays.first_max, arrays.guard, arrays.softplus]
+_HELPERS = [arrays.first_max, arrays.stabilised, arrays.softplus]
 _HELPERS += [arrays.convolve, arrays.convolve_back, arrays.correlate]
 _broadcast = functools.lru_cache(1024)(np.broadcast_shapes)
 

@@ -31,7 +31,7 @@ class Examples(NamedTuple):
         return f"inputs {inputs} and targets {self.targets.shape}"
 
 
-def split_up(data: Any, role: str) -> Examples:
+def split_up(data: Any, role: str, collated: bool = True) -> Examples:
     """The parts of (inputs, targets), of (*inputs, targets) or of ({name: input}, targets)."""
     if not isinstance(data, tuple | list) or len(data) < 2:
         raise TypeError(
@@ -41,8 +41,9 @@ def split_up(data: Any, role: str) -> Examples:
     if len(inputs) == 1 and isinstance(inputs[0], dict):
         return Examples(dict(inputs[0]), targets)
     if len(inputs) == 1 and type(inputs[0]) in (tuple, list) and isinstance(targets, Sized):
-        lengths = {getattr(x, "shape", ())[:1] for x in inputs[0]}  # a list may also hold rows
-        inputs = inputs[0] if lengths == {(len(targets),)} else inputs
+        lengths = {getattr(x, "shape", ())[:1] for x in inputs[0]}
+        rows = not collated and type(inputs[0]) is list and len(inputs[0]) == len(targets)
+        inputs = inputs[0] if lengths == {(len(targets),)} and not rows else inputs
     return Examples(tuple(inputs), targets)
 
 
@@ -57,10 +58,10 @@ def may_change(data: Any) -> bool:
 
 def read_examples(data: Any, role: str, dtype: Any) -> Examples:
     """All the examples, finite and equally many. Floats that are not yet Tensors take `dtype`."""
-    if isinstance(data, Dataset):
+    if collated := isinstance(data, Dataset):
         whole: DataLoader[Any] = DataLoader(data, len(data) or 1)
         data = vars(data)["tensors"] if _is_plain(data) else next(iter(whole), ())
-    inputs, targets = split_up(data, role)
+    inputs, targets = split_up(data, role, collated)
     values = inputs.values() if isinstance(inputs, dict) else inputs
     tensors = [_tensor(x, f"{role} inputs", dtype) for x in values]
     inputs = dict(zip(inputs, tensors)) if isinstance(inputs, dict) else tuple(tensors)

@@ -103,8 +103,14 @@ def fit(
                 if progress:
                     bar.write(f"epoch {number}/{epochs}: {history.latest()}", sys.stdout)
                 stalled = stopper and stopper.should_stop(model, history)
-                if (after_epoch and switched(model, False)(after_epoch)(history)) or stalled:
+                answer = after_epoch and switched(model, False)(after_epoch)(history)
+                if stalled or _is_true(answer):
                     break
     if stopper:
         stopper.restore(model)
     return history
+
+
+def _is_true(answer: Any) -> bool:
+    """Only a boolean counts: a callback may happen to return a number, as `file.write` does."""
+    return answer is True or (getattr(answer, "dtype", None) == "bool" and bool(answer))

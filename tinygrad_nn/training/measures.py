@@ -29,7 +29,7 @@ def named_metrics(metrics: Metrics) -> dict[str, Metric]:
     if isinstance(metrics, Mapping):
         named = dict(metrics)
     else:
-        given = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
+        given = [metrics] if callable(metrics) or isinstance(metrics, str) else list(metrics)
         named = {getattr(f, "__name__", type(f).__name__): f for f in given}
         if len(named) < len(given):
             raise ValueError("two metrics have one name: pass them as {'name': function}")

@@ -225,7 +225,7 @@ class Stage:
         return replace(self, shape=shape, target=target, expr=expr, vector=vector)
 
 
-def runs_on(touched: Sequence[Access], outer: int, inner: int, shape: Sequence[int]) -> bool:
+def are_contiguous(touched: Sequence[Access], outer: int, inner: int, shape: Sequence[int]) -> bool:
     """Whether each access goes on from the end of one axis with a step along the other."""
     nested = all(x.strides[outer] == x.strides[inner] * shape[inner] for x in touched)
     return nested and shape[outer] > 1 and shape[inner] > 1
@@ -240,7 +240,7 @@ def coalesced(stages: list[Stage], among: Axes | None = None) -> list[Stage]:
     axes = sorted({*(among or range(len(shape)))} - paneled)
     for a, b in [*itertools.permutations(axes, 2)] * 2:  # a merge may allow another
         free = (a in head.reduced) == (b in head.reduced) and a not in (head.vector, *head.tile)
-        if free and a not in head.colliding and runs_on(touched, a, b, shape):
+        if free and a not in head.colliding and are_contiguous(touched, a, b, shape):
             shape[a], shape[b] = 1, shape[a] * shape[b]
 
     def restride(strides: Shape) -> tuple[Shape, int]:

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...arrays import Axes, Shape
-from .ir import Access, Buffer, Machine, Stage, coalesced, depth_of, restrided, runs_on
+from .ir import Access, Buffer, Machine, Stage, are_contiguous, coalesced, depth_of, restrided
 from .layout import PAGE, lane_usage, varies
 
 Packs = dict[int, int]  # which operand to pack -> the axis along which it is cut into panels
@@ -40,7 +40,7 @@ _FETCH_CYCLES = 1.2  # for each vector that comes from beyond the L1 cache
 _COPY_CYCLES, _TRANSPOSE_CYCLES = 1 / 4, 1.2  # to pack an element: as it lies, or transposed
 _GATHER_CYCLES = 1 / 4  # for each term, when vectors are loaded lane by lane
 _LANE_SUM_CYCLES = 5  # for each dot product, to add up its lanes
-_DISORDER_CYCLES = 0.3  # for each that is not in C order, which masks and targets are in
+_DISORDER_CYCLES = 0.3  # for each result not stored in C order, as masks and targets are
 _RELAYOUT_CYCLES = 3  # for each result that its reader would like in another layout
 
 # Costs, as factors
@@ -132,7 +132,7 @@ class _Planner:
         scalars = [i for i, x in enumerate(self.operands) if not x.strides[vector]]
         paged = [i for i in scalars if self.crosses_pages(self.operands[i], vector)]
         slowdown = _DEEP_SLOWDOWN if self.depth > _L1_DEPTH else 1.0
-        if any(runs_on(self.operands, a, vector, shape) for a in range(self.reduced[0])):
+        if any(are_contiguous(self.operands, a, vector, shape) for a in range(self.reduced[0])):
             slowdown *= lane_usage(shape[vector], lanes)  # the next row fills the idle lanes
         row_axes = self.own_axes[scalars[0]] if scalars else [_NO_AXIS]
         for row, vectors in itertools.product(row_axes, _ROW_VECTORS):

@@ -34,6 +34,12 @@ def conv2d(
     size = pair(weight.shape[2:], "kernel_size")
     window = Window(size, pair(stride, "stride"), pair(dilation, "dilation"))
     z = convolve(input, weight, sliding=Sliding(window, (*margins(padding, *window),), groups))
+    return _biased(z, bias)
+
+
+def _biased(z: Tensor, bias: Tensor | None) -> Tensor:
+    if bias is not None and bias.shape != z.shape[1:2]:
+        raise ValueError(f"the bias must be {z.shape[1:2]}, one for each channel, not {bias.shape}")
     return z if bias is None else z + bias.reshape(-1, 1, 1)
 
 
@@ -80,7 +86,7 @@ def conv_transpose2d(
     if min(left := tuple(m - sum(ends) for m, ends in zip(full, around))) < 1:
         raise ValueError(f"padding {padding} leaves nothing of an output of size {tuple(full)}")
     z = convolve_back(input, weight, sliding=Sliding(window, around, groups), size=left)
-    return z if bias is None else z + bias.reshape(-1, 1, 1)
+    return _biased(z, bias)
 
 
 def _row_filters(x: Tensor, weight: Tensor, channels: int) -> Tensor:

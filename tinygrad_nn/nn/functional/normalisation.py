@@ -39,11 +39,7 @@ def batch_norm(
     if input.ndim < 2 or any(v.shape != input.shape[1:2] for v in given):
         channels = len(given[0]) if given else "channels"
         raise ValueError(f"this batch norm takes inputs (n, {channels}, ...), not {input.shape}")
-    input = (
-        input
-        if isinstance(input, Tensor)
-        else tensor_from(input, given[0].dtype if given else None)
-    )
+    input = _adopted(input, given[0] if given else None)
     if not training:
         if running_mean is None or running_var is None:
             raise ValueError("outside training, batch_norm needs running_mean and running_var")
@@ -53,7 +49,7 @@ def batch_norm(
             f"batch norm needs more than one value a channel to train on, but got {input.shape}. "
             "Drop a last batch of one, or call model.eval()."
         )
-    rate = tensor_from(momentum, input.dtype)
+    rate = tensor_from(momentum, (given[0] if given else input).dtype)
     y, *moved = _by_batch(input, running_mean, running_var, rate, weight, bias, eps)
     for running, new in zip([v for v in (running_mean, running_var) if v is not None], moved):
         overwrite(running.detach(), new)
@@ -77,7 +73,7 @@ def _standardised(x: Tensor, axes: tuple[int, ...], eps: float, terms: str) -> l
 
 
 def _scaled(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
-    y = x if weight is None else named(weight * x, "z̃" * (bias is None), "γ", "x̂")
+    y = x if weight is None else named(weight * x, "z̃" if bias is None else "", "γ", "x̂")
     return y if bias is None else named(y + bias, "z̃", "", "β")
 
 
@@ -107,8 +103,10 @@ def _adopted(x: Tensor, weight: Tensor | None) -> Tensor:
     return x if isinstance(x, Tensor) else tensor_from(x, getattr(weight, "dtype", None))
 
 
-def _last_axes(x: Tensor, normalized_shape: int | Sequence[int]) -> tuple[int, ...]:
+def _last_axes(x: Tensor, normalized_shape: int | Sequence[int], *weights: Any) -> tuple[int, ...]:
     shape = sizes([normalized_shape])
+    if wrong := [w.shape for w in weights if w is not None and w.shape != shape]:
+        raise ValueError(f"a norm over {shape} takes weights of that shape, not {wrong[0]}")
     if x.shape[-len(shape) :] != shape:
         raise ValueError(f"this layer norm takes inputs that end in {shape}, not {x.shape}")
     return tuple(range(-len(shape), 0))
@@ -124,7 +122,7 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each example over its last axes (Ba, Kiros and Hinton, 2016)."""
-    axes = _last_axes(input, normalized_shape)
+    axes = _last_axes(input, normalized_shape, weight, bias)
     return _scaled(_standardised(_adopted(input, weight), axes, eps, "d")[0], weight, bias)
 
 
@@ -139,7 +137,8 @@ def rms_norm(
     """Divide each example by its root mean square (Zhang and Sennrich, 2019)."""
     input = _adopted(input, weight)
     eps = float(np.finfo(input.dtype).eps) if eps is None else eps
-    square = named((input**2).mean(_last_axes(input, normalized_shape), True), "σ²", terms="d")
+    axes = _last_axes(input, normalized_shape, weight)
+    square = named((input**2).mean(axes, True), "σ²", terms="d")
     return _scaled(_divided(input, square, eps), weight, None)
 
 

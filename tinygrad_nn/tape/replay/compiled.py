@@ -174,5 +174,5 @@ def compile(function: Callable[..., Any]) -> Any:
     if not callable(function):
         raise TypeError(f"compile takes a function or a module, not a {type(function).__name__}")
     if not is_off():
-        backend.build()
+        backend.build(None)  # so that the first call does not wait for LLVM to load
     return Compiled(function)
