@@ -178,7 +178,7 @@ class Shorthand(NamedTuple):
 class _Abbreviation:
     """Stands for some quantities as one primitive. Its numbers come from their values and rules."""
 
-    joint = None
+    all_gradients = None
 
     def __init__(self, members: list[Quantity], source: Quantity, name: str, back: str) -> None:
         self.members, self.source, self.name, self.back = members, source, name, back

@@ -34,13 +34,14 @@ def conv2d(
     size = pair(weight.shape[2:], "kernel_size")
     window = Window(size, pair(stride, "stride"), pair(dilation, "dilation"))
     z = convolve(input, weight, sliding=Sliding(window, (*margins(padding, *window),), groups))
-    return _biased(z, bias)
+    return _biased(z, bias, 2)
 
 
-def _biased(z: Tensor, bias: Tensor | None) -> Tensor:
-    if bias is not None and bias.shape != z.shape[1:2]:
-        raise ValueError(f"the bias must be {z.shape[1:2]}, one for each channel, not {bias.shape}")
-    return z if bias is None else z + bias.reshape(-1, 1, 1)
+def _biased(z: Tensor, bias: Tensor | None, axes: int) -> Tensor:
+    """z, whose channels come before its last `axes`, plus each channel's bias."""
+    if bias is not None and bias.shape != (channels := (z.shape[-1 - axes],)):
+        raise ValueError(f"the bias must be {channels}, one for each channel, not {bias.shape}")
+    return z if bias is None else z + bias.reshape(-1, *[1] * axes)
 
 
 def margins(padding: Pair | str, size: Any, stride: Any, dilation: Any) -> list[tuple[int, int]]:
@@ -86,7 +87,7 @@ def conv_transpose2d(
     if min(left := tuple(m - sum(ends) for m, ends in zip(full, around))) < 1:
         raise ValueError(f"padding {padding} leaves nothing of an output of size {tuple(full)}")
     z = convolve_back(input, weight, sliding=Sliding(window, around, groups), size=left)
-    return _biased(z, bias)
+    return _biased(z, bias, 2)
 
 
 def _row_filters(x: Tensor, weight: Tensor, channels: int) -> Tensor:
@@ -113,7 +114,7 @@ def conv1d(
     padding = padding if isinstance(padding, str) else along_row(padding, "padding", 0)
     stride, dilation = along_row(stride, "stride"), along_row(dilation, "dilation")
     z = conv2d(rows, filters, None, stride, padding, dilation, groups).squeeze(-2)
-    return z if bias is None else z + bias.reshape(-1, 1)
+    return _biased(z, bias, 1)
 
 
 @composite
@@ -133,4 +134,4 @@ def conv_transpose1d(
     stride, dilation = along_row(stride, "stride"), along_row(dilation, "dilation")
     ends = along_row(padding, "padding", 0), along_row(output_padding, "output_padding", 0)
     z = conv_transpose2d(rows, filters, None, stride, *ends, groups, dilation).squeeze(-2)
-    return z if bias is None else z + bias.reshape(-1, 1)
+    return _biased(z, bias, 1)
