@@ -64,7 +64,8 @@ def chart(speed_ups: dict[str, list[float]], path: str) -> None:
     axes.axhline(1, color="#e65100", linewidth=1)
     axes.set(title="An unchanged training loop, once warm: times as fast as PyTorch")
     axes.set_yticks([1], ["PyTorch"])
-    axes.margins(y=0.15)
+    axes.margins(x=0.01, y=0.15)
+    axes.tick_params("x", labelsize=9)
     axes.spines[["top", "right", "left"]].set_visible(False)
     figure.savefig(path, metadata={"Date": None})
 
