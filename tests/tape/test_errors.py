@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -155,3 +156,15 @@ def test_ctrl_c_inside_the_library_restores_the_modes(monkeypatch, call):
         assert left == (True, executor), moment
         if not came:
             break
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_while_code_is_freed_does_not_block_other_threads():
+    llvm = pytest.importorskip("tinygrad_nn.compiler.native.llvm")
+    for moment in itertools.count():
+        held = [llvm.Code({}, llvm.host())]
+        if not interrupted(held.clear, moment):
+            break
+    thread = threading.Thread(target=llvm.Code, args=({}, llvm.host()), daemon=True)
+    thread.start(), thread.join(20)
+    assert not thread.is_alive()

@@ -1,6 +1,7 @@
 """All our use of llvmlite: asking what the processor can do, and compiling IR to machine code."""
 
 import functools
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,6 +23,10 @@ X86 = TRIPLE.startswith("x86")
 _CONTEXT = None
 if llvm.llvm_version_info < (16,):
     _CONTEXT = llvm.context.GlobalContextRef(llvm.ffi.lib.LLVMPY_ContextCreate(True))  # never freed
+
+# Engines that are out of use wait here for the next build. A finaliser can run at any moment, and
+# Ctrl-C inside an engine's would leave llvmlite's lock held against other threads.
+_retired: list[Any] = []
 
 
 def _engine(text: str, cpu: str = "", features: str = "") -> Any:
@@ -52,7 +57,7 @@ def host() -> Machine:
 
 
 class Code:
-    """The machine code of some functions, which are given by name. It is freed with this object."""
+    """The machine code of some functions, which are given by name. It lives as long as this."""
 
     def __init__(self, functions: Mapping[str, IRFunction], machine: Machine) -> None:
         declarations = sorted(set().union(*(f.declarations for f in functions.values())))
@@ -61,8 +66,9 @@ class Code:
         definitions = [f.text(name) for name, f in functions.items()]
         text = "\n".join([*definitions, *declarations, attributes])
         entry = cache.Entry(f"{llvm.llvm_version_info} {TRIPLE} {machine[:2]} {text}")
-        stored = entry.read()
-        self.engine = _engine("" if stored else text, machine.cpu, machine.features)
+        _retired.clear()
+        self.engine = _engine("" if (stored := entry.read()) else text, *machine[:2])
+        weakref.finalize(self, _retired.append, self.engine)
         self.engine.set_object_cache(lambda _, code: entry.write(code), lambda _: stored)
         self.engine.finalize_object()
 
