@@ -31,16 +31,11 @@ class Box:
 
     @property
     def colour(self) -> str:
-        x = self.shown
-        return (
-            "#fdf0c5"
-            if self.title
-            else "#cfe3f7"
-            if x.is_leaf
-            else "#ffffff"
-            if x.op
-            else "#eeeeee"
-        )
+        if self.title:
+            return "#fdf0c5"
+        if self.shown.is_leaf:
+            return "#cfe3f7"
+        return "#ffffff" if self.shown.op else "#eeeeee"
 
     def lines(self, style: Text) -> list[str]:
         x = self.shown

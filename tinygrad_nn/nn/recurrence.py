@@ -203,7 +203,6 @@ def _joined(*values: Array, form: Form) -> Array:
     return np.concatenate([h[after], *(x[last] for x in others)])
 
 
-recurrence = Primitive(
-    _joined, select_gradient, "recurrence"
-)  # of a form's arguments, and `_forward`'s
+# Its arguments are a form's, and then the results of `_forward`.
+recurrence = Primitive(_joined, select_gradient, "recurrence")
 recurrence.all_gradients = _gradients

@@ -72,11 +72,9 @@ def read_examples(data: Any, role: str, dtype: Any) -> Examples:
             + examples.shapes()
         )
     for x in (*tensors, y):
-        if not np.isfinite(x.numpy().min()) or not np.isfinite(x.numpy().max()):
-            row, name = (
-                np.argwhere(~np.isfinite(x.numpy()))[0, 0],
-                "targets" if x is y else "inputs",
-            )
+        array, name = x.numpy(), "targets" if x is y else "inputs"
+        if not np.isfinite(array.min()) or not np.isfinite(array.max()):
+            row = np.argwhere(~np.isfinite(array))[0, 0]
             raise ValueError(f"row {row} of the {role} {name} holds NaN or infinity")
     return examples
 

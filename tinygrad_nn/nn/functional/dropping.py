@@ -62,9 +62,9 @@ def _masked(drop: Drop, x: Tensor, shape: Shape) -> list[Tensor]:
 
 def _dropped(x: Tensor, mask: Shape, p: float, training: bool, inplace: bool) -> Tensor:
     check_probability(p)
-    if not training or p == 0:
-        return tensor_from(x)
     x = tensor_from(x)
+    if not training or p == 0:
+        return x
     (y,) = _masked(p, x, tuple(mask))
     y._layout = None if x._layout is None else dense_like(x._layout)
     return overwrite(x, y) if inplace else y
