@@ -159,6 +159,32 @@ def test_products_of_any_size_and_layout(machine, guard_zones, sizes, flips):
     assert_compiles_right(product, [random.normal(size=shape) for shape in shapes], 1e-10)
 
 
+@pytest.mark.parametrize("picked", [1, 5, 8, 203])
+@pytest.mark.parametrize("width", [3, 37])
+def test_rows_picked_from_a_table_too_large_for_the_cache(machine, guard_zones, picked, width):
+    random = np.random.default_rng(0)
+    table = random.normal(size=((1 << 20) // width + 1, width))
+    rows = tn.tensor(random.integers(-len(table), len(table), picked))
+    rows[-1] = rows[0]  # the gradient adds to this row twice
+    assert_compiles_right(lambda x: x[rows] * 2, [table], 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("batch", "inputs", "hidden"), [(10, 784, 30), (200, 411, 100), (190, 130, 250), (768, 67, 128)]
+)
+def test_weights_are_updated_by_rows_by_columns_and_in_parts(machine, batch, inputs, hidden):
+    outcomes = []
+    for prepare in (lambda f: f, tn.compile):
+        tn.manual_seed(0)
+        model = nn.Sequential(nn.Linear(inputs, hidden), nn.Tanh(), nn.Linear(hidden, 7)).double()
+        step = prepare(step_of(model, nn.CrossEntropyLoss(), optim.Adam(model.parameters())))
+        losses = [step(tn.randn(batch, inputs).double(), tn.randint(7, (batch,))) for _ in "abcd"]
+        outcomes.append([*losses, *model.parameters(), *(p.grad for p in model.parameters())])
+    assert step.stats.traces < 4
+    for eager, native in zip(*outcomes, strict=True):
+        assert_close(native, eager, 1e-9)
+
+
 def image_model(channels, kernel, stride, padding, groups):
     return nn.Sequential(
         *(

@@ -1,5 +1,6 @@
 """Aligned arrays, and scratch memory that buffers share when their lives do not overlap."""
 
+import collections
 import itertools
 import math
 import weakref
@@ -14,6 +15,7 @@ from .loops.ir import Buffer
 from .loops.layout import CACHE_LINE, PAGE
 
 _LARGE = 1024  # elements
+_CLASS_BITS = 2  # scratch blocks have 2 or 3 times a power of two of cache lines
 # Arrays that are walked together, such as weights and their moments, should not share cache sets.
 _staggered = itertools.count(0, 17 * CACHE_LINE)
 _arenas: weakref.WeakValueDictionary[str, Array] = weakref.WeakValueDictionary()
@@ -34,8 +36,6 @@ def aligned(shape: Shape, dtype: DType) -> Array:
 
 def copy(array: Array) -> Array:
     """An aligned copy, for native code to overwrite."""
-    if array.size < _LARGE:
-        return np.array(array, order="C")
     result = aligned(array.shape, array.dtype)
     result[...] = array
     return result
@@ -56,27 +56,31 @@ def _arena(size: int) -> Array:
     return arena
 
 
+def _block_size(buffer: Buffer) -> int:
+    """Its bytes, rounded up to a class. An odd number of lines keeps blocks in different sets."""
+    lines = math.ceil(buffer.size * buffer.dtype.itemsize / CACHE_LINE)
+    unit = 1 << max(lines.bit_length() - _CLASS_BITS, 0)
+    return (math.ceil(lines / unit) * unit | 1) * CACHE_LINE
+
+
 def scratch(uses: Sequence[Sequence[Buffer]], private: bool = False) -> dict[Buffer, Array]:
     """An array for each buffer, given the buffers that each step of a program touches.
 
-    A program that runs in the middle of another needs `private` memory.
+    A block goes only to buffers of about one size, so each thread meets the part of it that is in
+    its own cache. A program that runs in the middle of another needs `private` memory.
     """
     last = {buffer: step for step, buffers in enumerate(uses) for buffer in buffers}
     starts: dict[Buffer, int] = {}
-    taken: list[tuple[int, int, Buffer]] = []
-    end = 0
+    free, end = collections.defaultdict[int, list[int]](list), 0  # the blocks of each size
     for step, buffers in enumerate(uses):
-        for buffer in buffers:
-            if buffer not in starts and not (buffer.zeroed or buffer.padded):
-                size = math.ceil(buffer.size * buffer.dtype.itemsize / CACHE_LINE) * CACHE_LINE
-                start = 0
-                for other_start, other_end, _ in sorted(taken, key=lambda item: item[0]):
-                    if start + size <= other_start:
-                        break
-                    start = max(start, other_end)
-                starts[buffer], end = start, max(end, start + size)
-                taken.append((start, start + size, buffer))
-        taken = [item for item in taken if last[item[2]] > step]
+        sizes = {b: _block_size(b) for b in buffers if not (b.zeroed or b.padded)}
+        for buffer, size in sizes.items():
+            if buffer not in starts:
+                starts[buffer] = free[size].pop() if free[size] else end
+                end = max(end, starts[buffer] + size)
+        for buffer, size in sizes.items():
+            if last[buffer] == step:
+                free[size].append(starts[buffer])
     arena = aligned((max(end, _LARGE),), np.dtype(np.uint8)) if private else _arena(end)
     arrays = {b: np.ndarray(b.size, b.dtype, arena, start) for b, start in starts.items()}
     for buffer in last.keys() - starts.keys():

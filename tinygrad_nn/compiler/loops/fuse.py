@@ -5,6 +5,7 @@ each other in registers, and so save passes over memory.
 """
 
 import collections
+import graphlib
 import heapq
 import math
 from collections.abc import Iterable, Sequence
@@ -84,17 +85,14 @@ def _reachable(start: T, edges: Edges[T]) -> set[T]:
 
 def _topological_order(depends_on: Edges[T]) -> list[T]:
     """An order that puts each item after its dependencies, and stays close to the given one."""
-    items, dependents = list(depends_on), _reversed(depends_on)
-    rank = {item: i for i, item in enumerate(items)}
-    waiting = {item: len(depends_on[item]) for item in items}
-    ready, order = [rank[item] for item in items if not waiting[item]], []
-    while ready:
+    items, sorter = list(depends_on), graphlib.TopologicalSorter(depends_on)
+    rank, ready, order = {item: i for i, item in enumerate(items)}, list[int](), []
+    sorter.prepare()
+    while sorter.is_active():
+        for item in sorter.get_ready():
+            heapq.heappush(ready, rank[item])
         order.append(items[heapq.heappop(ready)])
-        for dependent in dependents[order[-1]]:
-            waiting[dependent] -= 1
-            if not waiting[dependent]:
-                heapq.heappush(ready, rank[dependent])
-    assert len(order) == len(items)
+        sorter.done(order[-1])
     return order
 
 

@@ -29,7 +29,7 @@ from .stages import StageBuilder
 
 FAILED = 0  # the slot of the byte that a failed check sets
 _REDUCTIONS: dict[object, str] = {arrays.total: "add", np.max: "maximum", np.min: "minimum"}
-_CHEAP_CHAIN = 2  # operations; so few cost less to repeat for each user than to store and load
+_CHEAP_CHAIN = 4  # operations; so few cost less to repeat for each user than to store and load
 _LONGEST_CHAIN = 60  # operations; a longer one is stored, since expressions are walked recursively
 
 
@@ -85,7 +85,10 @@ class Lowering(StageBuilder):
         if node.number in self.output_targets or expr.cost > _LONGEST_CHAIN:
             return True
         full_reads = sum(x.span(node.shape) == node.size for x in accesses(expr))
-        return len(users) > 1 and (expr.cost > _CHEAP_CHAIN or full_reads > 1)
+        costly = expr.cost > _CHEAP_CHAIN or full_reads > 1
+        # A product's kernel stores what follows from it, such as a bias added, in its own place.
+        alone = [x for x in node.inputs if x.size == node.size and len(self.users[x.number]) == 1]
+        return len(users) > 1 and (costly or any(x.function is arrays.contract for x in alone))
 
     # Elementwise operations and views
 

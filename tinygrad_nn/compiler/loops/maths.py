@@ -3,6 +3,7 @@
 Those that processors lack, such as exp and log, are made of arithmetic, so that they vectorise.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -45,10 +46,14 @@ def _reduced_exp(x: X, lowest: float, highest: float) -> tuple[X, X]:
 
 
 def exp(x: X) -> X:
-    """2ᵏ is applied in halves, so that neither overflows before the result does."""
+    """2ᵏ is applied in halves, so that neither overflows before the result does.
+
+    A masked score of −∞ is multiplied by 0, since processors are slow to underflow.
+    """
     info = np.finfo(x.dtype)
-    p, k = _reduced_exp(x, (info.minexp - info.nmant - 2) * _LN2, (info.maxexp + 1) * _LN2)
-    return (p + 1) * _two_to(half := k >> 1, x) * _two_to(k - half, x)
+    lowest = (info.minexp - info.nmant - 2) * _LN2
+    p, k = _reduced_exp(x, lowest, (info.maxexp + 1) * _LN2)
+    return (p + 1) * _two_to(half := k >> 1, x) * np.where(x < lowest, 0, _two_to(k - half, x))
 
 
 def _near_expm1(x: X) -> X:
@@ -108,8 +113,9 @@ def _library(name: str) -> Callable[..., X]:
     ).astype(args[0].dtype)
 
 
-def _native(name: str) -> Callable[..., X]:
-    return lambda *args: apply(name, *args)
+def _native(*names: str) -> dict[str, Callable[..., X]]:
+    """Functions that are one instruction."""
+    return {name: functools.partial(apply, name) for name in names}
 
 
 def _logical(name: str) -> Callable[..., X]:
@@ -117,24 +123,21 @@ def _logical(name: str) -> Callable[..., X]:
 
 
 LIBRARY = {"sin": "sin", "cos": "cos", "tan": "tan", "power": "pow", "erf": "erf"}
-_ANY: dict[str, Callable[..., X]] = {
-    **{name: _native(name) for name in ("maximum", "minimum", "where", "equal", "not_equal")},
-    **{name: _native(name) for name in ("less", "less_equal", "greater", "greater_equal")},
-    "logical_and": _logical("bitwise_and"),
-    "logical_or": _logical("bitwise_or"),
-    "logical_not": lambda x: x == 0,
-}
-_NUMBERS = _ANY | {name: _native(name) for name in ("add", "subtract", "multiply", "negative")}
+_ANY = _native("maximum", "minimum", "where", "equal", "not_equal")
+_ANY |= _native("less", "less_equal", "greater", "greater_equal")
+_ANY |= {"logical_and": _logical("bitwise_and"), "logical_or": _logical("bitwise_or")}
+_ANY["logical_not"] = lambda x: x == 0
+_NUMBERS = _ANY | _native("add", "subtract", "multiply", "negative")
 _NUMBERS |= {
     "square": lambda x: x * x,
     "sign": lambda x: np.where(x == x, (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype), x),
 }
-_BITS = {name: _native(name) for name in ("bitwise_and", "bitwise_or", "bitwise_xor")}
+_BITS = _native("bitwise_and", "bitwise_or", "bitwise_xor")
 _BITS["invert"] = lambda x: x ^ -1
 _INTEGERS = _NUMBERS | _BITS
 _INTEGERS["absolute"] = lambda x: np.where(x < 0, -x, x)
 _FLOATS = _NUMBERS | {name: _library(symbol) for name, symbol in LIBRARY.items()}
-_FLOATS |= {name: _native(name) for name in ("divide", "sqrt", "absolute", "floor", "ceil", "rint")}
+_FLOATS |= _native("divide", "sqrt", "absolute", "floor", "ceil", "rint")
 COMPOSITES |= {function.__name__: function for function in (exp, expm1, tanh, log, log1p)}
 COMPOSITES["reciprocal"] = lambda x: 1 / x
 _FLOATS |= COMPOSITES | {

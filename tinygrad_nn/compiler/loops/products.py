@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from ...arrays import Axes, Shape
 from .ir import Access, Buffer, Machine, Stage, are_contiguous, coalesced, depth_of, restrided
 from .layout import PAGE, lane_usage, varies
+from .tile import PARALLEL_CYCLES
 
 Packs = dict[int, int]  # which operand to pack -> the axis along which it is cut into panels
 _NO_AXIS = -1  # stands for a side of the tile where an operand has no axis of its own
@@ -26,13 +27,13 @@ _ROW_VECTORS = (1, 2, 3, 4, 8)  # its widths; the widest keeps a core busy with 
 _MOST_DOTS = 6  # along a side of a grid of dot products: 32 registers hold about 6 by 4
 _SHORTEST_SUM = 1024  # terms; a shorter partial sum would not repay storing it and adding it up
 _SHORTEST_BLOCK, _FEWEST_BLOCKS = 96, 4  # rows in a block of two tall matrices, and blocks in all
-_PARTS_SHARE = 2  # their operands are at least so many times as large as all their partial sums
+_PARTS_SHARE = 1.5  # their operands are at least so many times as large as all their partial sums
 
 # The core
 _ISSUE_WIDTH = 2  # it starts this many multiply-adds, and this many loads, in a cycle
 _IN_FLIGHT = 10  # independent multiply-adds that it needs, to hide their latency
 _L1_DEPTH = 2048  # terms; a longer sum pushes a tile's operands out of the L1 cache
-_L2_ELEMENTS = 1 << 16  # an operand with more does not stay in the L2 cache
+_L2_ELEMENTS = 1 << 17  # an operand with more does not stay in the L2 cache
 
 # Costs, in cycles
 _LOAD_CYCLES = 1 / 8  # for each load, even beside arithmetic, so that squarer tiles win
@@ -45,6 +46,7 @@ _RELAYOUT_CYCLES = 3  # for each result that its reader would like in another la
 
 # Costs, as factors
 _DEEP_SLOWDOWN = 1.3  # of outer products that are deeper than _L1_DEPTH
+_STRADDLE_SLOWDOWN = 1.1  # of long ones, unpacked: an odd number of vectors splits a cache line
 _DOT_SLOWDOWN = 1.05  # of dot products, so that outer products win a near tie
 _UNCACHED_SLOWDOWN = 1.25  # of dot products, instead, if neither operand stays in the L2 cache
 
@@ -54,6 +56,7 @@ _SMALL_OPERAND = 4096  # elements; so few stay in the L1 cache however they lie
 _LEAST_REUSE = 64  # uses of each element that repay copying it
 _SHORT_AXIS = 32  # steps; fewer touch too few cache lines for their stride to matter
 _LONG_SUM = 128  # terms; more, if far apart, touch more lines and pages than stay cached
+_CACHED_SUM = 200  # terms; for so many, a line of each operand stays in the L1 cache
 _WIDE_STEP = 256  # bytes; a long sum with wider steps outruns the prefetcher
 _ALIASING_STEP = 1024  # bytes; multiples of it crowd into a few cache sets, even in a short sum
 _PAGE_STEP = 128  # elements; steps this wide reach a new page every few terms
@@ -71,7 +74,8 @@ class ProductPlan(NamedTuple):
 def best_plan(product: Stage, preferred: int | None, machine: Machine) -> ProductPlan:
     """The fastest plan. `preferred` is the axis that the result's readers would like innermost."""
     (merged,) = coalesced([product], among=product.reduced)  # as they will be in the kernel
-    plan = min(_Planner(merged, machine).plans(preferred), key=lambda plan: plan.cycles)
+    planner = _Planner(merged, machine)
+    plan = min(planner.plans(preferred), key=lambda plan: plan.cycles * planner.imbalance(plan))
     return plan._replace(tile={axis: n for axis, n in plan.tile.items() if axis != _NO_AXIS})
 
 
@@ -109,6 +113,13 @@ class _Planner:
                     cycles += results * _DISORDER_CYCLES
                 yield from self.outer_products(vector, cycles, packs)
 
+    def imbalance(self, plan: ProductPlan) -> float:
+        """Threads divide the rows of the largest matrix. An odd tile's rows go to two of them."""
+        axis = 1 if self.shape[0] < self.shape[1] < self.depth else 0
+        tiles = math.ceil(self.shape[axis] / plan.tile.get(axis, 1))
+        shared = self.reduced == (2,) and tiles > 1 and plan.cycles > PARALLEL_CYCLES
+        return 1 + 0.5 / tiles if shared and tiles % 2 else 1
+
     def loading(self, x: Access, vector: int) -> tuple[float, bool]:
         """The extra cycles to load x in vectors along an axis, and whether to pack it first."""
         span = x.span(self.shape)
@@ -122,8 +133,9 @@ class _Planner:
         steps = [abs(x.strides[axis]) * x.dtype.itemsize for axis in axes]
         long = self.depth > _LONG_SUM
         misses = any(step > _WIDE_STEP and (long or step % _ALIASING_STEP == 0) for step in steps)
-        repays = self.points // span >= _LEAST_REUSE and _SMALL_OPERAND < span <= x.buffer.size
-        pack = misses and repays and vector not in self.reduced
+        least = max(_LEAST_REUSE, self.depth if self.depth <= _CACHED_SUM else 0)
+        repays = self.points // span >= least and _SMALL_OPERAND < span <= x.buffer.size
+        pack = misses and repays and vector not in self.reduced and x.strides[vector] == 1
         return span * _COPY_CYCLES if pack else 0, pack
 
     def outer_products(self, vector: int, cycles: float, packs: Packs) -> Iterator[ProductPlan]:
@@ -139,15 +151,17 @@ class _Planner:
             all_packs = packs | {i: row for i in paged if row != _NO_AXIS}
             # Beside the results, the registers hold one row of vectors and one broadcast number.
             fitting = (self.registers - 1) // vectors - 1
+            straddles = vectors % 2 and self.depth > _LONG_SUM and not packs
+            factor = slowdown * _STRADDLE_SLOWDOWN if straddles else slowdown
             for rows in range(1, min(shape[row], _MOST_ROWS, fitting) + 1):
                 step = _step_cycles(shape[row], rows, math.ceil(shape[vector] / lanes), vectors)
-                work = step * self.points / shape[row] / shape[vector] * slowdown
+                work = step * self.points / shape[row] / shape[vector] * factor
                 tile = {row: rows, vector: vectors * lanes}
                 yield ProductPlan(cycles + work, vector, tile, all_packs)
 
     def crosses_pages(self, x: Access, vector: int) -> bool:
         """Whether x, read a number at a time, changes page so often that it is best packed."""
-        steps = [abs(x.strides[axis]) for axis in self.reduced if self.shape[axis] >= _LONG_SUM]
+        steps = [abs(x.strides[axis]) for axis in self.reduced if self.shape[axis] > _CACHED_SUM]
         repays = self.shape[vector] >= _SHORT_AXIS and x.span(self.shape) <= x.buffer.size
         nearest = min((abs(x.strides[a]) for a in self.reduced if self.shape[a] > 1), default=0)
         page_per_term = self.depth >= _LONG_SUM and nearest * x.dtype.itemsize >= PAGE
@@ -196,7 +210,7 @@ def split_sum(shape: Shape, reduced: Axes, operands: list[Access]) -> tuple[Shap
     """
     axis, depth = reduced[0], depth_of(shape, reduced)
     tall = all(abs(x.strides[a]) > 1 for x in operands for a in reduced)
-    room = sum(x.span(shape) for x in operands) // (_PARTS_SHARE * math.prod(shape[:axis]))
+    room = int(sum(x.span(shape) for x in operands) / (_PARTS_SHARE * math.prod(shape[:axis])))
     most = min(room, depth // _SHORTEST_BLOCK) if axis == 2 and tall else 1
     blocks = max(n for n in range(1, max(most, 1) + 1) if not shape[axis] % n)
     if blocks < _FEWEST_BLOCKS:

@@ -17,7 +17,7 @@ _LIGHT_CHAIN, _LIGHT_STAGES = 8, 3  # with fewer of both, a reduction gains by t
 LONG_CHAIN = 12  # operations; a core waits on a longer one, unless it has others to work on
 _INTERLEAVED = 4  # so this many vectors go through it side by side
 _LARGE_PACK = 1 << 17  # elements; a larger copy does not stay in the cache while it is written
-_PACKED_LINES = 8  # so it writes this many lines of a panel before it goes on to the next
+_STREAMS = 8  # so it reads this many rows side by side, as does a gather from main memory
 
 # The order of a product's loops
 _L1_BLOCK, _L2_BLOCK = 16 << 10, 256 << 10  # bytes of an operand to hold, leaving the rest room
@@ -26,8 +26,8 @@ _LARGE_RESULT = 8  # times its operands; so large a result is best written from 
 _PLAIN_READS = 4  # two operands, their product and a bias; more suggest an update of weights
 
 # Threads
-_PARALLEL_CYCLES = 20_000  # less work than this does not repay handing some to another thread
-_CHUNK_CYCLES = 30_000  # work that makes the cost of claiming a chunk negligible
+PARALLEL_CYCLES = 12_000  # less work than this does not repay handing some to another thread
+_CHUNK_CYCLES = 60_000  # work that makes the cost of claiming a chunk negligible
 _MOST_CHUNKS = 32  # enough to balance the threads, and each more costs a claim
 _CHUNK_TASKS = 2  # the fewest tasks to aim for in a chunk, so that chunks come out about even
 _OP_CYCLES = 0.5  # for an operation on a vector, since a core starts two in a cycle
@@ -88,11 +88,12 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     axes = sorted(
         (axis for axis, n in enumerate(shape) if n > 1), key=lambda a: (a == vector, -distance(a))
     )
-    if head.tile and not head.reduce and vector in axes:  # packing
-        if len(axes) > 1 and math.prod(shape) > _LARGE_PACK:
-            tile[axes[-2]] = _PACKED_LINES
-        if tile[vector] < lanes:
-            axes.sort(key=lambda axis: axis != vector)  # fill one narrow panel at a time
+    packs = head.tile and not head.reduce and vector in axes
+    large_copy = math.prod(shape) > _LARGE_PACK if packs else _gathers_far(head.reads)
+    if large_copy and len(axes) > 1 and _is_light(stages):
+        tile[axes[-2]] = _STREAMS
+    if packs and tile[axes[-1]] < lanes:
+        axes.sort(key=lambda axis: axis != vector)  # fill one narrow panel at a time
     if vector is not None and tile[vector] >= lanes and _is_light(stages):
         for x in (x for stage in stages for x in stage.reads if x.strides[vector] > 1):
             for axis in axes:  # a square tile is loaded in rows, and transposed in registers
@@ -122,6 +123,10 @@ def _is_light(stages: list[Stage]) -> bool:
     return not stages[0].reduce and sum(stage.expr.cost + 1 for stage in stages) <= _LIGHT_CHAIN
 
 
+def _gathers_far(touched: list[Access]) -> bool:
+    return any(x.shift is not None and x.buffer.size > _UNCACHED for x in touched)
+
+
 def _chunks(stages: list[Stage], touched: list[Access], lanes: int) -> int:
     """Into how many chunks to cut a kernel's work: a power of two, from its estimated cycles."""
     head, points = stages[0], math.prod(stages[0].shape)
@@ -129,10 +134,10 @@ def _chunks(stages: list[Stage], touched: list[Access], lanes: int) -> int:
     cycles = points / lanes * (_OP_CYCLES if head.is_product else len(touched) + arithmetic)
     if head.vector is not None:  # strided vectors are loaded lane by lane
         cycles += sum(x.span(head.shape) for x in touched if x.strides[head.vector] > 1)
-    if any(x.shift is not None and x.buffer.size > _UNCACHED for x in touched):
+    if _gathers_far(touched):
         cycles += points
     chunks = 1 << int(math.log2(max(cycles / _CHUNK_CYCLES, 2)))
-    return min(chunks, _MOST_CHUNKS) if cycles > _PARALLEL_CYCLES else 1
+    return min(chunks, _MOST_CHUNKS) if cycles > PARALLEL_CYCLES else 1
 
 
 def _product_order(stages: Sequence[Stage], loops: list[Loop], tile: list[int]) -> list[Loop]:
@@ -152,14 +157,15 @@ def _product_order(stages: Sequence[Stage], loops: list[Loop], tile: list[int]) 
     if panels is None or not inside or head.colliding:
         return outside + inside
     # An update of weights runs along their rows for as long as it can, and a thread keeps to the
-    # same rows as in the forward pass.
+    # same rows as in the forward pass. But each then reads all of `held`, which must be smaller.
     updates_weights = sum(len(stage.reads) for stage in stages) > _PLAIN_READS
+    by_rows = updates_weights and held.span(head.shape) <= head.target.span(head.shape)
     depth = depth_of(head.shape, head.reduced)
     fits = held.span(head.shape) * held.dtype.itemsize <= _L2_BLOCK
-    room = _L2_BLOCK if updates_weights or fits else _L1_BLOCK
+    room = _L2_BLOCK if by_rows or fits else _L1_BLOCK
     blocks, within = _split(panels, room // (depth * tile[vector] * held.dtype.itemsize))
     outside = [loop for loop in outside if loop is not panels]
-    bands, rows = _split(inside[0], _BAND) if updates_weights and blocks else ([], inside[:1])
+    bands, rows = _split(inside[0], _BAND) if by_rows and blocks else ([], inside[:1])
     return [*outside, *bands, *blocks, *rows, *inside[1:], *within]
 
 

@@ -1,6 +1,7 @@
 """Writes LLVM's intermediate representation (IR) as text, behind a few small helpers."""
 
 import contextlib
+import itertools
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -48,18 +49,18 @@ class IRFunction:
         self.parameters = [IRValue(kind, f"%p{i}") for i, kind in enumerate(parameters)]
         self.lines: list[str] = []
         self.declarations: set[str] = set()
-        self.names = 0
+        self.numbers = itertools.count()
         self.enter("start")
 
     def text(self, name: str) -> str:
-        """The function's definition, under this name."""
+        """The function's definition, under this name. One that has a result must `leave`."""
         head = f"define {self.result} @{name}({', '.join(map(str, self.parameters))}) #0 {{"
-        return "\n".join([head, *self.lines, "}"])
+        end = "ret void" if self.result == "void" else "unreachable"
+        return "\n".join([head, *self.lines, end, "}"])
 
     def fresh(self, prefix: str) -> str:
         """An unused name for a register or a block."""
-        self.names += 1
-        return f"{prefix}{self.names}"
+        return f"{prefix}{next(self.numbers)}"
 
     def do(self, instruction: str) -> None:
         """Append an instruction that has no result."""
@@ -119,6 +120,8 @@ class IRFunction:
 
         The test is at the end, so the loop runs at least once.
         """
+        if (start, stop) == (0, 1):
+            return body(i64(0), list(carried)) or []
         before, top, done = self.block, self.fresh("loop"), self.fresh("done")
         self.do(f"br label %{top}")
         self.enter(top)

@@ -18,10 +18,9 @@ from ...arrays.dtypes import DType
 from ..loops.ir import Access, Apply, Buffer, Constant, Expr, Stage, depth_of
 from ..loops.layout import CACHE_LINE, varies
 from ..loops.tile import Loop, Nest
-from .builder import IRFunction, IRValue, i64, literal
+from .builder import Index, IRFunction, IRValue, i64, literal
 from .vectors import Vectors, stored_type
 
-DATA_OFFSET = object.__basicsize__  # of the data pointer in an ndarray, by NumPy's stable ABI
 _CACHED = 1 << 15  # elements; a buffer no larger is likely to be cached, and needs no prefetch
 _PREFETCH_DEPTH = 24  # terms; a shorter sum would end before prefetched memory arrived
 _PREFETCH_HINTS = [literal("i32", i) for i in (0, 3, 1)]  # to read, into every cache level, as data
@@ -45,42 +44,36 @@ def _pointer_key(x: Access) -> tuple[Any, ...]:
 
 
 class Emitter:
-    """Writes `f`, the function that runs a nest: `f(table, arguments, first task, end task)`.
+    """Writes `f`, the function that runs a nest: `f(addresses, first task, end task)`.
 
-    `table` holds the ndarrays. `arguments` has (index in the table, offset in bytes) for each
-    (buffer, offset) in `self.arguments`, so that equal nests over other arrays share their code.
-    The buffers in `unstored` live only in registers.
+    There is an address for each (buffer, offset) in `self.arguments`, so that equal nests over
+    other arrays share their code. The buffers in `unstored` live only in registers.
     """
 
     def __init__(self, nest: Nest, unstored: Container[Buffer]) -> None:
         self.nest, self.head, self.unstored = nest, nest.stages[0], unstored
-        self.f = f = IRFunction("void", "ptr", "ptr", "i64", "i64")
+        self.f = f = IRFunction("void", "ptr", "i64", "i64")
         self.reductions = [stage for stage in nest.stages if stage.reduce]
         touched = [x for stage in nest.stages for x in (*stage.reads, stage.target)]
         self.accesses = {_pointer_key(x): x for x in touched if x.buffer not in unstored}
         self.arguments = list(dict.fromkeys(key[:2] for key in self.accesses))
-        table, arguments, first, last = f.parameters
-        bases = {}
-        for i, argument in enumerate(self.arguments):
-            array = f.word(table, f.word(arguments, 2 * i), "ptr")
-            data = f.load("ptr", f.at(array, "i8", DATA_OFFSET))
-            bases[argument] = f.at(data, "i8", f.word(arguments, 2 * i + 1))
+        addresses, first, last = f.parameters
+        bases = {argument: f.word(addresses, i, "ptr") for i, argument in enumerate(self.arguments)}
         cursor = Cursor(tuple(nest.tile), {key: bases[key[:2]] for key in self.accesses}, {})
         if nest.parallel:
             f.loop(first, last, lambda task, _: self.task_loops(task, nest.parallel, cursor))
         else:
             self.outer_loops(nest.outer, cursor)
-        f.do("ret void")
 
     # The loops
 
-    def advanced(self, cursor: Cursor, axis: int, tiles: int | IRValue) -> Cursor:
+    def advanced(self, cursor: Cursor, axis: int, tiles: Index) -> Cursor:
         """The cursor moved on by some tiles along an axis."""
         pointers = dict(cursor.pointers)
         for key, pointer in pointers.items():
             x = self.accesses[key]
             if step := dict(x.panel_strides).get(axis, x.strides[axis] * self.nest.tile[axis]):
-                distance = tiles * step if isinstance(tiles, int) else self.f.op("mul", tiles, step)
+                distance = self.f.op("mul", i64(tiles), step)
                 pointers[key] = self.f.at(pointer, stored_type(x.dtype), distance)
         return cursor._replace(pointers=pointers)
 
@@ -88,7 +81,10 @@ class Emitter:
         """Write one trip of a loop, with `body` inside. A short last tile gets its own code."""
         f, axis = self.f, loop.axis
         tiles = f.op("mul", trip, loop.step)
-        cursor = self.advanced(cursor, axis, tiles)
+        # LLVM cannot see through `freeze`. Its search for better addresses would find none, and
+        # take a third of the time to compile.
+        moved = self.advanced(cursor, axis, tiles).pointers.items()
+        cursor = cursor._replace(pointers={key: f.let("ptr", f"freeze {at}") for key, at in moved})
         if loop.step > 1:
             return body(cursor._replace(block_starts={**cursor.block_starts, axis: tiles}))
         whole, rest = divmod(self.head.shape[axis], self.nest.tile[axis])
@@ -115,19 +111,17 @@ class Emitter:
             vectors = Vectors(self.f, self.nest.lanes)
             totals = [_identity(vectors, stage) for stage, _ in self.accumulators(cursor)]
             return self.finish(cursor, self.sum_loops(self.nest.sums, cursor, totals))
-        f, loop, stop = self.f, loops[0], i64(loops[0].trips)
+        f, loop = self.f, loops[0]
+        stop: Index = loop.trips
         if loop.axis in cursor.block_starts:  # the last block may have fewer tiles
             tiles = math.ceil(self.head.shape[loop.axis] / self.nest.tile[loop.axis])
             left = f.op("sub", i64(tiles), cursor.block_starts[loop.axis])
-            stop = f.select(f.compare("slt", left, stop), left, stop)
+            stop = f.select(f.compare("slt", left, stop), left, i64(stop))
 
         def body(trip: IRValue, _: object) -> None:
             self.iteration(loop, trip, cursor, lambda at: self.outer_loops(loops[1:], at))
 
-        if loop.trips == 1:
-            body(i64(0), None)
-        else:
-            f.loop(0, stop, body)
+        f.loop(0, stop, body)
 
     def sum_loops(self, loops: list[Loop], cursor: Cursor, totals: list[IRValue]) -> list[IRValue]:
         """Write the loops over the reduced axes, which carry the accumulators `totals`."""
@@ -139,10 +133,8 @@ class Emitter:
         def body(trip: IRValue, totals: list[IRValue]) -> list[IRValue]:
             return self.sum_loops(loops[1:], self.advanced(cursor, axis, trip), totals)
 
-        if whole > 1:
+        if whole:
             totals = self.f.loop(0, whole, body, *totals)
-        elif whole:
-            totals = self.sum_loops(loops[1:], cursor, totals)
         if rest:
             last = _narrowed(self.advanced(cursor, axis, whole), axis, rest)
             totals = self.sum_loops(loops[1:], last, totals)
@@ -217,13 +209,14 @@ class Emitter:
             if key in results:
                 total = wide.apply(stage.reduce, [results[key], total], stage.expr.dtype)
             results[key] = total
-        for point in self.points(cursor.extents, head.reduced):
-            for stage in self.nest.stages:
-                value = results[stage, point] if stage.reduce else body.value(stage.expr, point)
-                if stage.reduce and lanes_reduced:
-                    value = wide.reduce_lanes(stage.reduce, value, stage.expr.dtype)
-                value = body.vectors.convert(value, stage.expr.dtype, stage.target.dtype)
-                body.write(stage, point, value)
+        # A stage runs at every point before the next does, so the core has short chains to overlap.
+        points = self.points(cursor.extents, head.reduced)
+        for stage, point in itertools.product(self.nest.stages, points):
+            value = results[stage, point] if stage.reduce else body.value(stage.expr, point)
+            if stage.reduce and lanes_reduced:
+                value = wide.reduce_lanes(stage.reduce, value, stage.expr.dtype)
+            value = body.vectors.convert(value, stage.expr.dtype, stage.target.dtype)
+            body.write(stage, point, value)
 
 
 def _offset(x: Access, point: Point) -> int:

@@ -16,7 +16,7 @@ from ..loops.tile import nest_of
 from . import llvm
 from .builder import IRFunction
 from .emit import Emitter
-from .runtime import FIRST_ITEM, Order, runtime
+from .runtime import Order, runtime
 
 
 class Job(NamedTuple):
@@ -67,17 +67,13 @@ class Kernels:
     def order(
         self, jobs: Sequence[Job], scratch: Mapping[Buffer, Array], steps: Sequence[int] = ()
     ) -> Order:
-        """Kernels find scratch memory by its distance from `failed`, so it is in no table.
-
-        After each pass, the given arrays move on by `steps` bytes, if there are any.
-        """
-        rows, origin = [], self.failed.ctypes.data
-        for buffer, at in itertools.chain(*(job.arguments for job in jobs)):
-            start = scratch[buffer].ctypes.data - origin if buffer.slot is None else 0
-            rows.append((FIRST_ITEM + (buffer.slot or FAILED), start + at * buffer.dtype.itemsize))
-        moves = [(0, (0, *steps)[slot - FIRST_ITEM]) for slot, _ in rows if steps]
+        """After each pass, the given arrays move on by `steps` bytes, if there are any."""
+        moves = dict(enumerate(steps, FAILED + 1))
+        arguments = [(b, at * b.dtype.itemsize) for job in jobs for b, at in job.arguments]
+        addresses = [at + scratch[b].ctypes.data if b.slot is None else 0 for b, at in arguments]
+        given = [(i, b.slot, at) for i, (b, at) in enumerate(arguments) if b.slot is not None]
         calls = [(self.code.address(x.name), len(x.arguments), x.tasks, x.chunks) for x in jobs]
-        return self.runtime.order(calls, rows, moves)
+        return Order(calls, addresses, [(i, slot, at, moves.get(slot, 0)) for i, slot, at in given])
 
 
 def _scratch_of(kernel: Kernel) -> list[Buffer]:

@@ -88,7 +88,8 @@ class Loop(Kernels):
         with native.turn:
             if self.threaded or len(parts) > 1:
                 native.wake_helpers()
-            for order, arguments, table in zip(self.parts, self.all.arguments, tables):
-                order.words[REPEATS], arguments[1] = steps, id(table)
+            self.all.addresses[1::2] = list(map(id, tables))
+            for order in self.parts:
+                order.words[REPEATS] = steps
             native.run(self.first.address, tables[0])
             native.run(self.all.address, tables[0])

@@ -9,23 +9,22 @@ import functools
 import os
 import threading
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ... import cores
-from ...arrays import Array
 from ..loops.lower import FAILED
 from .builder import Index, IRFunction, IRValue, i64
-from .emit import DATA_OFFSET
 from .llvm import X86, Code, host, is_linked
 
-JOB_WORDS = 4
+JOB_WORDS = _PLACE_WORDS = 4
 KERNEL, ARGUMENTS, TASKS, CHUNKS = range(JOB_WORDS)
-_JOBS, _BOARD, _JOB_COUNT, REPEATS, _ARGUMENTS, _MOVING = range(6)  # the words of an order
-FIRST_ITEM = tuple.__basicsize__ // 8  # the word at which a tuple's items begin
+_JOBS, _JOB_COUNT, _PLACES, _PLACE_COUNT, _ADDRESSES, _BOARD, REPEATS = range(7)  # an order's words
+_FIRST_ITEM = tuple.__basicsize__ // 8  # the word at which a tuple's items begin
+_DATA = object.__basicsize__ // 8  # the word of an ndarray's data pointer, by NumPy's stable ABI
 # The words of the board that the threads share, spaced to give each counter a cache line.
-_OFFERED, _JOB, _TABLE, _BACK, _DONE, _RUNNING = 0, 1, 2, 3, 16, 32
+_OFFERED, _JOB, _BACK, _DONE, _RUNNING = 0, 1, 2, 16, 32
 _SPINS = 2000  # idle turns before a thread starts to yield its core
 # Turns before a helper sleeps, about 15 ms. It outlasts the Python of a step, since a helper that
 # is woken often starts on the caller's core.
@@ -49,14 +48,15 @@ def _claim(f: IRFunction, board: IRValue) -> IRValue:
     return f.compare("sgt", _atomic(f, "sub", board, _OFFERED, 1), 0)
 
 
-def _run_tasks(f: IRFunction, job: IRValue, table: IRValue, *ends: IRValue) -> None:
-    f.call("void", f.word(job, KERNEL, "ptr"), table, f.word(job, ARGUMENTS, "ptr"), *ends)
-
-
-def _run_chunk(f: IRFunction, job: IRValue, table: IRValue, chunk: IRValue) -> None:
+def _run_chunk(f: IRFunction, job: IRValue, chunk: IRValue) -> None:
     tasks, chunks = f.word(job, TASKS), f.word(job, CHUNKS)
     ends = [f.op("udiv", f.op("mul", f.op("add", chunk, i), tasks), chunks) for i in (0, 1)]
-    _run_tasks(f, job, table, *ends)
+    f.call("void", f.word(job, KERNEL, "ptr"), f.word(job, ARGUMENTS, "ptr"), *ends)
+
+
+def _data(f: IRFunction, table: IRValue, slot: IRValue, kind: str) -> IRValue:
+    """The address of the numbers of `table[slot]`, where the table is a tuple of ndarrays."""
+    return f.word(f.word(table, f.op("add", slot, _FIRST_ITEM), "ptr"), _DATA, kind)
 
 
 def _idle(f: IRFunction, turn: IRValue) -> None:
@@ -68,21 +68,20 @@ def _idle(f: IRFunction, turn: IRValue) -> None:
 
 
 def _share() -> IRFunction:
-    """share(job, table, board): run one job with whatever help there is."""
-    f = IRFunction("void", "ptr", "ptr", "ptr")
-    job, table, board = f.parameters
+    """share(job, board): run one job with whatever help there is."""
+    f = IRFunction("void", "ptr", "ptr")
+    job, board = f.parameters
     chunks = f.word(job, CHUNKS)
     with f.when(f.compare("eq", chunks, 1)):
-        _run_tasks(f, job, table, i64(0), f.word(job, TASKS))
+        _run_chunk(f, job, i64(0))
         f.leave()
     f.store(job, f.at(board, "i64", _JOB))
-    f.store(table, f.at(board, "i64", _TABLE))
     _post(f, board, _BACK, chunks)
     _post(f, board, _DONE, 0)
     _post(f, board, _OFFERED, f.op("sub", chunks, 1))  # the first is the caller's
 
     def work(chunk: IRValue, _: object) -> None:
-        _run_chunk(f, job, table, chunk)
+        _run_chunk(f, job, chunk)
         with f.when(f.op("xor", _claim(f, board), 1)):
             helped = f.op("sub", f.op("sub", chunks, chunk), 1)
 
@@ -94,7 +93,6 @@ def _share() -> IRFunction:
             f.loop(0, _FOREVER, wait)
 
     f.loop(0, _FOREVER, work)
-    f.do("ret void")
     return f
 
 
@@ -102,9 +100,10 @@ def _run() -> IRFunction:
     """run(order, table): how many passes over the jobs were made before a check failed."""
     f = IRFunction("i64", "ptr", "ptr")
     order, table = f.parameters
-    jobs, board, arguments = (f.word(order, i, "ptr") for i in (_JOBS, _BOARD, _ARGUMENTS))
-    failed = f.load("ptr", f.at(f.word(table, FIRST_ITEM + FAILED, "ptr"), "i8", DATA_OFFSET))
-    moving = f.word(order, _MOVING)  # words of arguments, followed by their starts and their steps
+    jobs, places, addresses, board = (
+        f.word(order, i, "ptr") for i in (_JOBS, _PLACES, _ADDRESSES, _BOARD)
+    )
+    failed = _data(f, table, i64(FAILED), "ptr")
     f.store(IRValue("i8", "0"), failed)
 
     def stop(passes: IRValue) -> None:
@@ -114,37 +113,39 @@ def _run() -> IRFunction:
     def one_pass(passes: IRValue, _: object) -> None:
         def run_job(number: IRValue, _: object) -> None:
             job = f.at(jobs, "i64", f.op("mul", number, JOB_WORDS))
-            f.call("void", IRValue("ptr", "@share"), job, table, board)
+            f.call("void", IRValue("ptr", "@share"), job, board)
             with f.when(f.compare("ne", f.load("i8", failed), 0)):
                 stop(passes)
 
-        def move(number: IRValue, _: object) -> None:
-            word = f.at(arguments, "i64", number)
-            start, step = f.word(word, moving), f.word(word, f.op("mul", moving, 2))
-            f.store(f.op("add", start, f.op("mul", step, passes)), word)
+        def locate(number: IRValue, _: object) -> None:
+            place = f.at(places, "i64", f.op("mul", number, _PLACE_WORDS))
+            index, slot, start, step = (f.word(place, i) for i in range(_PLACE_WORDS))
+            offset = f.op("add", start, f.op("mul", step, passes))
+            address = f.op("add", _data(f, table, slot, "i64"), offset)
+            # An address that stays the same stays in the helpers' caches, unless it is written.
+            with f.when(f.compare("ne", f.word(addresses, index), address)):
+                f.store(address, f.at(addresses, "i64", index))
 
-        for count, body in (moving, move), (f.word(order, _JOB_COUNT), run_job):
-            with f.when(f.compare("sgt", count, 0)):
+        for word, body in (_PLACE_COUNT, locate), (_JOB_COUNT, run_job):
+            with f.when(f.compare("sgt", count := f.word(order, word), 0)):
                 f.loop(0, count, body)
 
     _post(f, board, _RUNNING, 1)
     f.loop(0, f.word(order, REPEATS), one_pass)
     stop(f.word(order, REPEATS))
-    f.do("unreachable")
     return f
 
 
 def _each() -> IRFunction:
     """A kernel whose task i is to run the (order, table) that is its argument i."""
-    f = IRFunction("void", "ptr", "ptr", "i64", "i64")
-    _, arguments, first, last = f.parameters
+    f = IRFunction("void", "ptr", "i64", "i64")
+    arguments, first, last = f.parameters
 
     def task(i: IRValue, _: object) -> None:
         pair = f.at(arguments, "i128", i)
         f.call("i64", IRValue("ptr", "@run"), f.word(pair, 0, "ptr"), f.word(pair, 1, "ptr"))
 
     f.loop(first, last, task)
-    f.do("ret void")
     return f
 
 
@@ -158,29 +159,33 @@ def _help() -> IRFunction:
         offered = f.compare("sgt", _peek(f, board, _OFFERED), 0)
         with f.when(offered), f.when(_claim(f, board)):
             chunk = f.op("sub", _atomic(f, "sub", board, _BACK, 1), 1)
-            _run_chunk(f, f.word(board, _JOB, "ptr"), f.word(board, _TABLE, "ptr"), chunk)
+            _run_chunk(f, f.word(board, _JOB, "ptr"), chunk)
             _atomic(f, "add", board, _DONE, 1)
         bored = f.compare("sgt", idle, _PATIENCE)
         with f.when(bored), f.when(f.compare("eq", _peek(f, board, _RUNNING), 0)):
-            f.do("br label %tired")
-            f.enter(f.fresh("unreached"))
+            f.leave()
         _idle(f, idle)
         return [f.select(offered, i64(0), f.op("add", idle, 1))]
 
     f.loop(0, _FOREVER, turn, i64(0))
-    f.do("br label %tired")
-    f.enter("tired")
-    f.do("ret void")
     return f
 
 
-class Order(NamedTuple):
-    """What the native loop is handed to run some jobs. It keeps what its words point to."""
+class Order:
+    """What the native loop is handed to run some jobs, which take the `addresses` in turn.
 
-    words: Any
-    address: int
-    arguments: Array
-    jobs: Array
+    A call is a job with the number of its arguments. A place, (index, slot, start, step), sets
+    `addresses[index]` before each pass, to `start + step * pass` bytes into an array of the table.
+    """
+
+    def __init__(self, calls: Sequence[Any], addresses: list[int], places: Sequence[Any] = ()):
+        self.addresses, self.places = np.array(addresses, np.int64), np.array(places, np.int64)
+        self.jobs = jobs = np.array(calls, np.int64).reshape(-1, JOB_WORDS)
+        start, sizes = self.addresses.ctypes.data, self.addresses.itemsize * jobs[:, ARGUMENTS]
+        jobs[:, ARGUMENTS] = start + sizes.cumsum() - sizes
+        lists = jobs.ctypes.data, len(jobs), self.places.ctypes.data, len(places)
+        words = np.array([*lists, start, runtime().board.ctypes.data, 1], np.int64)
+        self.words, self.address = words.data, words.ctypes.data
 
 
 class Runtime:
@@ -199,20 +204,10 @@ class Runtime:
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self.forget_helpers)
 
-    def order(self, calls: Sequence[Any], pairs: list[Any], moves: list[Any]) -> Order:
-        """Each call is a job, with the number of its `pairs` of arguments in their place."""
-        arguments = np.array(pairs + pairs + moves if moves else pairs, np.int64)
-        jobs = np.array(calls, np.int64).reshape(-1, JOB_WORDS)
-        sizes = 2 * arguments.itemsize * jobs[:, ARGUMENTS]
-        jobs[:, ARGUMENTS] = arguments.ctypes.data + sizes.cumsum() - sizes
-        at_jobs, at_board, at_arguments = (x.ctypes.data for x in (jobs, self.board, arguments))
-        words = np.array([at_jobs, at_board, len(jobs), 1, at_arguments, 2 * len(moves)], np.int64)
-        return Order(words.data, words.ctypes.data, arguments, jobs)
-
     def side_by_side(self, orders: Sequence[Order]) -> Order:
-        """An order to share other orders out. The ids of their tables go into its arguments."""
+        """An order to share other orders out. The ids of their tables go into its addresses."""
         call = self.code.address("each"), *[len(orders)] * 3
-        return self.order([call], [(order.address, 0) for order in orders], [])
+        return Order([call], [word for order in orders for word in (order.address, 0)])
 
     def forget_helpers(self) -> None:
         self.board[:] = 0
