@@ -79,14 +79,22 @@ def _is_row_by_row(shape: Shape, strides: Shape) -> bool:
 
 def matmul(a: Array, b: Array) -> Array:
     """`a @ b` as a contraction, for any kind of array."""
-    if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(2, b.ndim)]:
+    spec, batch = _matmul_spec(a.shape, b.shape)
+    if batch is not None:
+        a, b = np.broadcast_to(a, batch + a.shape[-2:]), np.broadcast_to(b, batch + b.shape[-2:])
+    return contract(a, b, spec=spec)
+
+
+@functools.lru_cache(1024)
+def _matmul_spec(a: Shape, b: Shape) -> tuple[str, Shape | None]:
+    """The spec of a product of these shapes, and the batch shape to broadcast both to, if any."""
+    if not a or not b or a[-1] != b[-min(2, len(b))]:
         raise ValueError(
-            f"cannot multiply matrices of shapes {a.shape} and {b.shape}: the first must have "
+            f"cannot multiply matrices of shapes {a} and {b}: the first must have "
             "as many columns as the second has rows. Transpose or reshape one of them."
         )
-    row, column = "i" * (a.ndim > 1), "j" * (b.ndim > 1)
-    if a.ndim > 2 and b.ndim > 2 and a.shape[:-2] != b.shape[:-2]:
-        common = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-        a, b = np.broadcast_to(a, common + a.shape[-2:]), np.broadcast_to(b, common + b.shape[-2:])
-    of_a, of_b = (string.ascii_uppercase[: max(x.ndim - 2, 0)] for x in (a, b))
-    return contract(a, b, spec=f"{of_a}{row}k,{of_b}k{column}->{of_a or of_b}{row}{column}")
+    row, column, batch = "i" * (len(a) > 1), "j" * (len(b) > 1), None
+    if len(a) > 2 and len(b) > 2 and a[:-2] != b[:-2]:
+        batch = np.broadcast_shapes(a[:-2], b[:-2])
+    of_a, of_b = (string.ascii_uppercase[: len(batch or shape[:-2])] for shape in (a, b))
+    return f"{of_a}{row}k,{of_b}k{column}->{of_a or of_b}{row}{column}", batch

@@ -2,6 +2,7 @@
 
 import contextvars
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -95,12 +96,12 @@ def erf(x: Array) -> Array:
     return np.fromiter(map(math.erf, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
 
 
-def erf_float32(x: Array) -> Array:
+def erf_float32(x: Array, fma: Callable[..., Array] = lambda a, b, c: a * b + c) -> Array:
     """erf(x) = tanh(x P(x²)) to float32 precision, with P fitted by least squares on [0, 4]."""
     x = np.minimum(np.maximum(x, -10.0), 10.0)
     square, polynomial = np.minimum(x * x, 16.0), _ERF[0]  # beyond 4, x alone takes tanh to ±1
     for coefficient in _ERF[1:]:
-        polynomial = polynomial * square + coefficient
+        polynomial = fma(square, polynomial, coefficient)
     return np.tanh(x * polynomial)
 
 

@@ -80,7 +80,7 @@ def reshaped(x: Array, *, shape: Shape) -> Array:
     heavy=True,  # native code reads a transposed weight where it lies, but copies a NumPy view
 )
 def transposed(x: Array, *, axes: Axes) -> Array:
-    return np.transpose(x, axes)
+    return x.transpose(axes)
 
 
 @primitive(lambda g, out, x, shape: g, name="broadcast")

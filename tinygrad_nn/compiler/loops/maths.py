@@ -16,6 +16,7 @@ from .ir import COMPOSITES, Apply, apply
 X = Any  # an Expr, which NumPy's functions accept
 _LN2 = math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.693145751953125, 1.4286068203094173e-06  # the first has few bits
+_fma: Callable[..., X] = functools.partial(apply, "fma")
 _SATURATED = 40  # beyond ±this, the smaller of exp(x) and 1 is lost in rounding their difference
 
 
@@ -23,7 +24,7 @@ def _polynomial(x: X, coefficients: Sequence[float]) -> X:
     """Horner's rule. The constant term comes first."""
     result: X = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):
-        result = apply("fma", x, result, coefficient)
+        result = _fma(x, result, coefficient)
     return result
 
 
@@ -38,11 +39,11 @@ def _reduced_exp(x: X, lowest: float, highest: float) -> tuple[X, X]:
     info, integer = np.finfo(x.dtype), f"i{x.dtype.itemsize}"
     x = np.minimum(np.maximum(x, lowest), highest)
     magic = 1.5 * 2.0**info.nmant  # adding it rounds to an integer, which lands in the low bits
-    shifted = apply("fma", x, 1 / _LN2, magic)
+    shifted = _fma(x, 1 / _LN2, magic)
     whole, k = shifted - magic, shifted.view(integer) - int(x.dtype.type(magic).view(integer))
-    r = apply("fma", whole, -_LN2_LOW, apply("fma", whole, -_LN2_HIGH, x))
+    r = _fma(whole, -_LN2_LOW, _fma(whole, -_LN2_HIGH, x))
     taylor = [1 / math.factorial(n) for n in range(2, 8 if x.dtype == np.float32 else 14)]
-    return apply("fma", r * r, _polynomial(r, taylor), r), k
+    return _fma(r * r, _polynomial(r, taylor), r), k
 
 
 def exp(x: X) -> X:
@@ -58,7 +59,7 @@ def exp(x: X) -> X:
 
 def _near_expm1(x: X) -> X:
     p, k = _reduced_exp(x, -_SATURATED, _SATURATED)
-    return apply("fma", p, scale := _two_to(k, x), scale - 1)
+    return _fma(p, scale := _two_to(k, x), scale - 1)
 
 
 def expm1(x: X) -> X:
@@ -73,7 +74,7 @@ def tanh(x: X) -> X:
 def logistic(x: X) -> X:
     """2ᵏ overflows only where the result would be subnormal, which is then 0."""
     p, k = _reduced_exp(-x, -_SATURATED, np.finfo(x.dtype).maxexp * _LN2)
-    return 1 / apply("fma", p + 1, _two_to(k, x), 1)
+    return 1 / _fma(p + 1, _two_to(k, x), 1)
 
 
 def log(x: X) -> X:
@@ -86,8 +87,7 @@ def log(x: X) -> X:
     k = k.astype(np.int32).astype(x.dtype)
     k, s = np.where(subnormal, k - 64, k), (m - 1) / (m + 1)
     series = [2 / n for n in range(1, 11 if x.dtype == np.float32 else 23, 2)]
-    result: X = apply("fma", k, _LN2, s * _polynomial(s * s, series))
-    result = np.where(x < math.inf, result, x)
+    result = np.where(x < math.inf, _fma(k, _LN2, s * _polynomial(s * s, series)), x)
     return np.where(x == 0, -math.inf, np.where(x < 0, math.nan, result))
 
 
@@ -142,7 +142,7 @@ COMPOSITES |= {function.__name__: function for function in (exp, expm1, tanh, lo
 COMPOSITES["reciprocal"] = lambda x: 1 / x
 _FLOATS |= COMPOSITES | {
     "logistic": logistic,
-    "erf": lambda x: erf_float32(x) if x.dtype == np.float32 else _library("erf")(x),
+    "erf": lambda x: erf_float32(x, _fma) if x.dtype == np.float32 else _library("erf")(x),
     "isnan": lambda x: x != x,
     "isinf": lambda x: np.abs(x) == math.inf,
     "isfinite": lambda x: np.abs(x) < math.inf,
