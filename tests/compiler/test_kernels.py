@@ -170,7 +170,8 @@ def test_rows_picked_from_a_table_too_large_for_the_cache(machine, guard_zones, 
 
 
 @pytest.mark.parametrize(
-    ("batch", "inputs", "hidden"), [(10, 784, 30), (200, 411, 100), (190, 130, 250), (768, 67, 128)]
+    ("batch", "inputs", "hidden"),
+    [(10, 784, 30), (200, 411, 100), (190, 130, 250), (768, 67, 128), (96, 790, 403)],
 )
 def test_weights_are_updated_by_rows_by_columns_and_in_parts(machine, batch, inputs, hidden):
     outcomes = []

@@ -212,7 +212,12 @@ def backward(
         elif create_graph:
             tensor._grad = tensor._grad + g
         else:
-            grad_mode(False)(tensor._grad.add_)(g)
+            _accumulate(tensor._grad, g)
+
+
+@grad_mode(False)
+def _accumulate(total: Tensor, g: Tensor) -> None:
+    total.add_(g)
 
 
 def grad(
@@ -234,10 +239,13 @@ def grad(
                 "Pass allow_unused=True to get None for it."
             )
     grads = [found.get(node) for node in nodes]
-    if create_graph:  # a gradient that does not depend on its leaf has a derivative too: zero
-        tied = grad_mode(True)(_tied.__call__)
-        grads = [tied(g, x) if g is not None and x.is_leaf else g for g, x in zip(grads, inputs)]
-    return tuple(grads)
+    return tuple(map(_tie, grads, inputs) if create_graph else grads)
+
+
+@grad_mode(True)
+def _tie(g: Tensor | None, x: Tensor) -> Tensor | None:
+    """A gradient that does not depend on its leaf has a derivative too: zero."""
+    return _tied(g, x) if g is not None and x.is_leaf else g
 
 
 @primitive(lambda g, out, value, x: g, lambda g, out, value, x: np.zeros_like(x), name="clone")

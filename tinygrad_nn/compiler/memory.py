@@ -43,9 +43,8 @@ def copy(array: Array) -> Array:
 
 def may_overwrite(array: Array) -> bool:
     """Whether native code can update `holder.array` or `holder[i]` where it lies."""
-    if not is_exclusive(array, passed_on=True):
-        return False
-    return array.flags.c_contiguous and (array.size < _LARGE or type(array.base) is memoryview)
+    free = is_exclusive(array, passed_on=True) and array.flags.c_contiguous
+    return free and (array.size < _LARGE or type(array.base) is memoryview)
 
 
 def _arena(size: int) -> Array:

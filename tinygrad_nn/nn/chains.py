@@ -18,18 +18,13 @@ from .stateless import ELU, GELU, LeakyReLU, ReLU, Sigmoid, SiLU, Softplus, Tanh
 _MOST_ROWS = 512  # a larger batch gains nothing, and would keep a whole chain's activations alive
 _CALL = Module.__call__
 _PLAIN = {type(None), bool, int, float, str}
-_FUNCTIONS: dict[Any, Any] = {Linear: F.linear, Sigmoid: F.sigmoid, Tanh: F.tanh, ReLU: F.relu}
-_FUNCTIONS |= {
-    ELU: F.elu,
-    GELU: F.gelu,
-    LeakyReLU: F.leaky_relu,
-    SiLU: F.silu,
-    Softplus: F.softplus,
-}
-# For each of these `forward` methods, the function that it calls and the attributes that it reads.
-_CALLS = {kind.forward: (function.__name__, function) for kind, function in _FUNCTIONS.items()}
-_READS = {kind.forward: getattr(kind, "__match_args__", ()) for kind in _FUNCTIONS}
-_READS[Linear.forward] = "weight", "bias"
+_FUNCTIONS: dict[Any, Any] = {
+    ELU: F.elu, GELU: F.gelu, LeakyReLU: F.leaky_relu, ReLU: F.relu, Sigmoid: F.sigmoid,
+    SiLU: F.silu, Softplus: F.softplus, Tanh: F.tanh,
+}  # fmt: skip
+# For each `forward` method, the function that it calls and the attributes that it reads.
+_LINKS = {kind.forward: (f, getattr(kind, "__match_args__", ())) for kind, f in _FUNCTIONS.items()}
+_LINKS[Linear.forward] = F.linear, ("weight", "bias")
 
 
 def call_in_turn(modules: Iterable[Any], x: Any) -> Any:
@@ -62,28 +57,28 @@ def _link(module: Module, weights: list[Tensor]) -> tuple[Any, ...] | None:
     Its tensors go into `weights`, and the class Tensor marks their places.
     """
     kind = type(module)
-    if module._hooks or module._pre_hooks or "forward" in vars(module):
+    if module._hooks or module._pre_hooks or "forward" in module.__dict__:
         return None
-    if kind.forward not in _READS or kind.__call__ is not _CALL:
+    if (forward := kind.forward) not in _LINKS or kind.__call__ is not _CALL:
         return None
-    name, function = _CALLS[kind.forward]
-    if getattr(F, name) is not function:
+    function, names = _LINKS[forward]
+    if getattr(F, function.__name__) is not function:
         return None
-    link: list[Any] = [kind.forward]
-    for name in _READS[kind.forward]:
+    link: tuple[Any, ...] = (forward,)
+    for name in names:
         value = getattr(module, name)
-        if isinstance(value, Tensor) and isinstance(module, Linear):
+        if isinstance(value, Tensor) and function is F.linear:
             weights.append(value)
             value = Tensor
         elif type(value) not in _PLAIN:
             return None
-        link.append(value)
-    return (*link,)
+        link += (value,)
+    return link
 
 
 def _chained(x: Tensor, *weights: Tensor, chain: Iterable[Any]) -> Tensor:
     given = iter(weights)
     for forward, *values in chain:
-        attributes = zip(_READS[forward], [next(given) if v is Tensor else v for v in values])
+        attributes = zip(_LINKS[forward][1], [next(given) if v is Tensor else v for v in values])
         x = forward(SimpleNamespace(**dict(attributes)), x)
     return x

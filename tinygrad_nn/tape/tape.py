@@ -121,11 +121,10 @@ class Tape(Executor):
         if heavy and inferring and not self.latest_node():
             self._note_layer(function, values)
         try:
+            if options and has_index(options):
+                function, values, options = index_as_inputs(function, values, options)
             with self.lock:
-                if options and has_index(options):
-                    result = self._record(*index_as_inputs(function, values, options))
-                else:
-                    result = self._record(function, values, options)
+                result = self._record(function, values, options)
         except ShapedByNumbers:
             return NUMPY.run(function, values, options)
         except _OnAnotherTape as error:
@@ -171,16 +170,12 @@ class Tape(Executor):
                 return self._unrecorded(function, values, options)
             step, arrays = self._run_at_once(tuple(key), step, function, values, options)
         made: list[Pending] = []
-        slot = before.slots
-        for kind in step.entry.results:
-            x = Pending()
-            x.shape, x.dtype, x.size = kind
-            x.array, x.slot, x.tape = None, slot, self
-            slot += 1
-            made.append(x)
-        if arrays:
-            for x, array in zip(made, arrays):
-                x.array = array
+        for blank in step.blanks:
+            made.append(x := Pending())
+            x.shape, x.dtype, x.size, x.slot, x.array = blank
+            x.tape = self
+        for x, array in zip(made, arrays or ()):
+            x.array = array
         results += map(weakref.ref, made)
         self.step = step
         return made[0] if step.single else made

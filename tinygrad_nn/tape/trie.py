@@ -29,13 +29,14 @@ class Step:
     """A place in the trie: an entry, after the entries that lead to it from the root."""
 
     __slots__ = (
-        "before", "deferred", "elements", "entry", "full", "held", "inputs", "length", "next",
-        "operands", "plans", "reads_end", "single", "slots", "visits",
+        "before", "blanks", "deferred", "elements", "entry", "full", "held", "inputs", "length",
+        "next", "operands", "plans", "reads_end", "single", "slots", "visits",
     )  # fmt: skip
 
     def __init__(self) -> None:
         self.before: Step | None = None
         self.entry: Any = None
+        self.blanks: list[Any] = []  # the fields of its results, before they are computed
         self.single = True  # whether the entry's function returns a value, and not a list
         self.next: dict[Any, Step] = {}
         self.length = self.inputs = self.slots = self.operands = self.elements = 0  # up to here
@@ -50,6 +51,7 @@ class Step:
         step = Step()
         step.before, step.entry, step.inputs, step.length = self, entry, inputs, self.length + 1
         step.slots = self.slots + len(entry.results)
+        step.blanks = [(*kind, slot, None) for slot, kind in enumerate(entry.results, self.slots)]
         step.operands = self.operands + len(arrays) + len(entry.results)
         touched = sum(x.size for x in arrays) + sum(size for _, _, size in entry.results)
         step.elements = self.elements + touched

@@ -42,13 +42,14 @@ _COPY_CYCLES, _TRANSPOSE_CYCLES = 1 / 4, 1.2  # to pack an element: as it lies, 
 _GATHER_CYCLES = 1 / 4  # for each term, when vectors are loaded lane by lane
 _LANE_SUM_CYCLES = 5  # for each dot product, to add up its lanes
 _DISORDER_CYCLES = 0.3  # for each result not stored in C order, as masks and targets are
-_RELAYOUT_CYCLES = 3  # for each result that its reader would like in another layout
+_RELAYOUT_CYCLES = 2  # for each result that its reader would like in another layout
 
 # Costs, as factors
 _DEEP_SLOWDOWN = 1.3  # of outer products that are deeper than _L1_DEPTH
 _STRADDLE_SLOWDOWN = 1.1  # of long ones, unpacked: an odd number of vectors splits a cache line
 _DOT_SLOWDOWN = 1.05  # of dot products, so that outer products win a near tie
 _UNCACHED_SLOWDOWN = 1.25  # of dot products, instead, if neither operand stays in the L2 cache
+_STREAM_SLOWDOWN = 1.02  # of a grid, for each row more that it streams from L2 than it holds in L1
 
 # When to pack
 _MOST_PACKED = 1 << 20  # elements that a copy may add to its source, as overlapping windows do
@@ -56,10 +57,10 @@ _SMALL_OPERAND = 4096  # elements; so few stay in the L1 cache however they lie
 _LEAST_REUSE = 64  # uses of each element that repay copying it
 _SHORT_AXIS = 32  # steps; fewer touch too few cache lines for their stride to matter
 _LONG_SUM = 128  # terms; more, if far apart, touch more lines and pages than stay cached
-_CACHED_SUM = 200  # terms; for so many, a line of each operand stays in the L1 cache
+_CACHED_SUM = 192  # terms; for so many, a line of each operand stays in the L1 cache
 _WIDE_STEP = 256  # bytes; a long sum with wider steps outruns the prefetcher
 _ALIASING_STEP = 1024  # bytes; multiples of it crowd into a few cache sets, even in a short sum
-_PAGE_STEP = 128  # elements; steps this wide reach a new page every few terms
+_PAGE_STEP = 48  # elements; steps this wide reach a new page every twenty terms or so
 
 
 class ProductPlan(NamedTuple):
@@ -171,7 +172,8 @@ class _Planner:
         """The grids of dot products along a summed axis, each with the cycles that it takes."""
         shape, reduced = self.shape, self.reduced
         steps = self.points / self.lanes / lane_usage(shape[vector], self.lanes)
-        uncached = len(reduced) == 1 and min(x.span(shape) for x in self.operands) > _L2_ELEMENTS
+        spans = [x.span(shape) for x in self.operands]
+        uncached = len(reduced) == 1 and min(spans) > _L2_ELEMENTS
         slowdown = _UNCACHED_SLOWDOWN if uncached else _DOT_SLOWDOWN
         sides = range(1, _MOST_DOTS + 1)
         for a, b, rows, columns in itertools.product(*self.own_axes, sides, sides):
@@ -186,6 +188,9 @@ class _Planner:
                 )
                 tiles = math.ceil(shape[a] / rows) * math.ceil(shape[b] / columns)
                 cycles = max(cycles, _FETCH_CYCLES * fetched * tiles)
+            elif 2 * self.depth <= _L1_DEPTH and min(spans) > _SMALL_OPERAND:
+                streamed, held = (rows, columns) if spans[0] < spans[1] else (columns, rows)
+                cycles *= _STREAM_SLOWDOWN ** (streamed - held)
             work = cycles * slowdown * steps / (shape[a] * shape[b])
             yield {a: rows, b: columns, vector: self.lanes}, work
 

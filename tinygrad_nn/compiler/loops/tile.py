@@ -21,7 +21,9 @@ _STREAMS = 8  # so it reads this many rows side by side, as does a gather from m
 
 # The order of a product's loops
 _L1_BLOCK, _L2_BLOCK = 16 << 10, 256 << 10  # bytes of an operand to hold, leaving the rest room
-_BAND = 32  # tiles of rows that pass one block before the next, so that they stay cached too
+# Tiles of rows that pass one block before the next, so that they stay cached too; and into how many
+# such bands a large operand that streams is cut, for threads to divide.
+_BAND, _SHARES = 32, 4
 _LARGE_RESULT = 8  # times its operands; so large a result is best written from end to end
 _PLAIN_READS = 4  # two operands, their product and a bias; more suggest an update of weights
 
@@ -160,12 +162,15 @@ def _product_order(stages: Sequence[Stage], loops: list[Loop], tile: list[int]) 
     # same rows as in the forward pass. But each then reads all of `held`, which must be smaller.
     updates_weights = sum(len(stage.reads) for stage in stages) > _PLAIN_READS
     by_rows = updates_weights and held.span(head.shape) <= head.target.span(head.shape)
-    depth = depth_of(head.shape, head.reduced)
-    fits = held.span(head.shape) * held.dtype.itemsize <= _L2_BLOCK
-    room = _L2_BLOCK if by_rows or fits else _L1_BLOCK
-    blocks, within = _split(panels, room // (depth * tile[vector] * held.dtype.itemsize))
+    held_bytes, streamed_bytes = (x.span(head.shape) * x.dtype.itemsize for x in (held, streamed))
+    room = _L2_BLOCK if by_rows or held_bytes <= _L2_BLOCK else _L1_BLOCK
+    panel_bytes = depth_of(head.shape, head.reduced) * tile[vector] * held.dtype.itemsize
+    blocks, within = _split(panels, room // panel_bytes)
     outside = [loop for loop in outside if loop is not panels]
-    bands, rows = _split(inside[0], _BAND) if by_rows and blocks else ([], inside[:1])
+    # Where the weights stream, a thread takes those of their rows that it is going to update.
+    divided = len(head.reduced) == 1 and streamed_bytes > max(held_bytes, _L2_BLOCK)
+    band = _BAND if by_rows else math.ceil(inside[0].trips / _SHARES)
+    bands, rows = _split(inside[0], band) if blocks and (by_rows or divided) else ([], inside[:1])
     return [*outside, *bands, *blocks, *rows, *inside[1:], *within]
 
 

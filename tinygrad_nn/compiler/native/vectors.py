@@ -106,17 +106,14 @@ class Vectors:
             value = self.from_lanes([self.f.load(kind, address(i)) for i in range(count)])
         return self.convert(value, np.dtype(np.uint8), dtype) if dtype.kind == "b" else value
 
-    def store(
-        self, value: IRValue, dtype: DType, address: Address, stride: Any, count: int
-    ) -> None:
-        """Store the first `count` lanes of a vector. The other arguments are those of `load`."""
-        value = self.convert(value, dtype, np.dtype(np.uint8)) if dtype.kind == "b" else value
+    def store(self, x: IRValue, dtype: DType, address: Address, stride: Any, count: int) -> None:
+        """Store the first `count` lanes of x. The other arguments are those of `load`."""
+        x = self.convert(x, dtype, np.dtype(np.uint8)) if dtype.kind == "b" else x
         if stride == 1:
-            used = value if count == self.lanes else self.shuffle(value, range(count))
-            self.f.store(used, address(0))
+            self.f.store(x if count == self.lanes else self.shuffle(x, range(count)), address(0))
         else:
             for i in range(count):
-                self.f.store(self.lane(value, i), address(i))
+                self.f.store(self.lane(x, i), address(i))
 
     def convert(self, x: IRValue, old: DType, new: DType) -> IRValue:
         """Convert x from one dtype to another, as `astype` does."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...arrays import Array, is_concrete, require
+from ...arrays.dtypes import int64
 from ...autograd.modes import mode
 from ...autograd.primitive import check
 from ...autograd.tensor import Tensor, tensor_from
@@ -35,9 +36,10 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 def checked_labels(labels: Tensor, count: int, ignored: int | None = None) -> Tensor:
     """The labels as int64, once each is known to be below `count` or the one that is ignored."""
     labels = tensor_from(labels)
-    if labels.dtype.kind not in "iu":
-        raise TypeError(f"labels and indices must be integers, not {labels.dtype}: use .long()")
-    labels = labels if labels.dtype == np.int64 else labels.long()
+    if (dtype := labels.dtype) is not int64:
+        if dtype.kind not in "iu":
+            raise TypeError(f"labels and indices must be integers, not {dtype}: use .long()")
+        labels = labels.long()
     check(_require_labels, labels, count=count, ignored=ignored)
     return labels
 

@@ -183,9 +183,9 @@ def binary_cross_entropy_with_logits(
 
 
 def _class_axis(scores: Tensor) -> int:
-    if not scores.ndim:
+    if not (ndim := scores.ndim):
         raise ValueError("class scores have shape (n, classes, ...), not ()")
-    return min(1, scores.ndim - 1)
+    return 1 if ndim > 1 else 0
 
 
 def _class_weighted(log_p: Tensor, weight: Tensor | None) -> Tensor:
@@ -280,11 +280,10 @@ def cross_entropy(
     """−Σ y log softmax(input), where the target is labels or, shaped like input, probabilities."""
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, not {label_smoothing}")
-    axis = _class_axis(input)
     if shape_of(target) != shape_of(input):
         labels, ignored = _labels_for(input, target, ignore_index), int(ignore_index)
         return _label_loss(input, labels, weight, ignored, reduction, label_smoothing, True)
-    log_p = log_softmax(input, axis)
+    log_p = log_softmax(input, axis := _class_axis(input))
     if tensor_from(target).dtype.kind != "f" or ignore_index >= 0:
         raise ValueError(
             f"a target of the scores' shape {input.shape} holds probabilities: it must be float, "
