@@ -57,7 +57,7 @@ _SMALL_OPERAND = 4096  # elements; so few stay in the L1 cache however they lie
 _LEAST_REUSE = 64  # uses of each element that repay copying it
 _SHORT_AXIS = 32  # steps; fewer touch too few cache lines for their stride to matter
 _LONG_SUM = 128  # terms; more, if far apart, touch more lines and pages than stay cached
-_CACHED_SUM = 192  # terms; for so many, a line of each operand stays in the L1 cache
+_CACHED_SUM = 200  # terms; for so many, a line of each operand stays in the L1 cache
 _WIDE_STEP = 256  # bytes; a long sum with wider steps outruns the prefetcher
 _ALIASING_STEP = 1024  # bytes; multiples of it crowd into a few cache sets, even in a short sum
 _PAGE_STEP = 48  # elements; steps this wide reach a new page every twenty terms or so
@@ -162,7 +162,7 @@ class _Planner:
 
     def crosses_pages(self, x: Access, vector: int) -> bool:
         """Whether x, read a number at a time, changes page so often that it is best packed."""
-        steps = [abs(x.strides[axis]) for axis in self.reduced if self.shape[axis] > _CACHED_SUM]
+        steps = [abs(x.strides[axis]) for axis in self.reduced if self.shape[axis] >= _CACHED_SUM]
         repays = self.shape[vector] >= _SHORT_AXIS and x.span(self.shape) <= x.buffer.size
         nearest = min((abs(x.strides[a]) for a in self.reduced if self.shape[a] > 1), default=0)
         page_per_term = self.depth >= _LONG_SUM and nearest * x.dtype.itemsize >= PAGE

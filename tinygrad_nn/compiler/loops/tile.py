@@ -94,8 +94,8 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
     large_copy = math.prod(shape) > _LARGE_PACK if packs else _gathers_far(head.reads)
     if large_copy and len(axes) > 1 and _is_light(stages):
         tile[axes[-2]] = _STREAMS
-    if packs and tile[axes[-1]] < lanes:
-        axes.sort(key=lambda axis: axis != vector)  # fill one narrow panel at a time
+    if packs and (tile[axes[-1]] < lanes or head.reads[0].strides[axes[-1]] > 1):
+        axes.sort(key=lambda axis: axis != vector)  # fill one narrow or transposed panel at a time
     if vector is not None and tile[vector] >= lanes and _is_light(stages):
         for x in (x for stage in stages for x in stage.reads if x.strides[vector] > 1):
             for axis in axes:  # a square tile is loaded in rows, and transposed in registers
