@@ -19,7 +19,10 @@ def scratch_for(lives):
     return [(arrays[buffer], life) for buffer, life in buffers.items()]
 
 
-@given(st.lists(st.tuples(st.integers(0, 700), st.integers(0, 8), st.integers(1, 4)), min_size=1))
+SIZES = st.integers(0, 700) | st.integers(1 << 20, 1 << 23)
+
+
+@given(st.lists(st.tuples(SIZES, st.integers(0, 8), st.integers(1, 4)), min_size=1))
 def test_buffers_that_live_together_share_no_memory(lives):
     for (a, one), (b, other) in itertools.combinations(scratch_for(lives), 2):
         assert not ({*one} & {*other} and np.shares_memory(a, b))
@@ -28,3 +31,8 @@ def test_buffers_that_live_together_share_no_memory(lives):
 def test_a_chain_of_growing_buffers_takes_a_few_times_the_largest():
     largest, _ = scratch_for([(1000 * i, i, 2) for i in range(1, 501)])[-1]
     assert largest.base.size < 12 * largest.size
+
+
+def test_large_buffers_that_shrink_take_the_blocks_of_the_first_two():
+    first, _ = scratch_for([((3 << 20) * (12 - i), i, 2) for i in range(12)])[0]
+    assert first.base.size < 3 * first.size

@@ -15,7 +15,8 @@ from .loops.ir import Buffer
 from .loops.layout import CACHE_LINE, PAGE
 
 _LARGE = 1024  # elements
-_CLASS_BITS = 2  # scratch blocks have 2 or 3 times a power of two of cache lines
+_CLASS_BITS = 2  # the classes of scratch blocks are 2 and 3 times each power of two
+_UNCACHED = 1 << 21  # bytes; a larger buffer does not stay in a core's cache, so any block will do
 # Arrays that are walked together, such as weights and their moments, should not share cache sets.
 _staggered = itertools.count(0, 17 * CACHE_LINE)
 _arenas: weakref.WeakValueDictionary[str, Array] = weakref.WeakValueDictionary()
@@ -65,24 +66,24 @@ def _block_size(buffer: Buffer) -> int:
 def scratch(uses: Sequence[Sequence[Buffer]], private: bool = False) -> dict[Buffer, Array]:
     """An array for each buffer, given the buffers that each step of a program touches.
 
-    A block goes only to buffers of about one size, so each thread meets the part of it that is in
-    its own cache. A program that runs in the middle of another needs `private` memory.
+    A block goes to buffers of about one size, so each thread meets the part of it that is in its
+    own cache. A program that runs in the middle of another needs `private` memory.
     """
     last = {buffer: step for step, buffers in enumerate(uses) for buffer in buffers}
-    starts: dict[Buffer, int] = {}
-    free, end = collections.defaultdict[int, list[int]](list), 0  # the blocks of each size
+    blocks: dict[Buffer, tuple[int, int]] = {}  # the start and the size of each one's block
+    free, end = collections.defaultdict[int, list[int]](list), 0  # the starts, for each size
     for step, buffers in enumerate(uses):
         sizes = {b: _block_size(b) for b in buffers if not (b.zeroed or b.padded)}
         for buffer, size in sizes.items():
-            if buffer not in starts:
-                starts[buffer] = free[size].pop() if free[size] else end
-                end = max(end, starts[buffer] + size)
-        for buffer, size in sizes.items():
-            if last[buffer] == step:
-                free[size].append(starts[buffer])
+            if buffer not in blocks:
+                size = min((n for n in free if free[n] and n >= size > _UNCACHED), default=size)
+                blocks[buffer] = free[size].pop() if free[size] else end, size
+                end = max(end, sum(blocks[buffer]))
+        for start, size in (blocks[b] for b in sizes if last[b] == step):
+            free[size].append(start)
     arena = aligned((max(end, _LARGE),), np.dtype(np.uint8)) if private else _arena(end)
-    arrays = {b: np.ndarray(b.size, b.dtype, arena, start) for b, start in starts.items()}
-    for buffer in last.keys() - starts.keys():
+    arrays = {b: np.ndarray(b.size, b.dtype, arena, start) for b, (start, _) in blocks.items()}
+    for buffer in last.keys() - blocks.keys():
         room = aligned((buffer.size + CACHE_LINE,), buffer.dtype)
         room.fill(0)
         arrays[buffer] = room[: buffer.size]

@@ -33,7 +33,7 @@ _PARTS_SHARE = 1.5  # their operands are at least so many times as large as all 
 _ISSUE_WIDTH = 2  # it starts this many multiply-adds, and this many loads, in a cycle
 _IN_FLIGHT = 10  # independent multiply-adds that it needs, to hide their latency
 _L1_DEPTH = 2048  # terms; a longer sum pushes a tile's operands out of the L1 cache
-_L2_ELEMENTS = 1 << 17  # an operand with more does not stay in the L2 cache
+_L2_ELEMENTS = 1 << 17  # about a whole L2 cache; an operand with more does not stay there
 
 # Costs, in cycles
 _LOAD_CYCLES = 1 / 8  # for each load, even beside arithmetic, so that squarer tiles win
@@ -46,7 +46,7 @@ _RELAYOUT_CYCLES = 2  # for each result that its reader would like in another la
 
 # Costs, as factors
 _DEEP_SLOWDOWN = 1.3  # of outer products that are deeper than _L1_DEPTH
-_STRADDLE_SLOWDOWN = 1.1  # of long ones, unpacked: an odd number of vectors splits a cache line
+_STRADDLE_SLOWDOWN = 1.1  # of long, unpacked sums whose odd number of vectors splits a cache line
 _DOT_SLOWDOWN = 1.05  # of dot products, so that outer products win a near tie
 _UNCACHED_SLOWDOWN = 1.25  # of dot products, instead, if neither operand stays in the L2 cache
 _STREAM_SLOWDOWN = 1.02  # of a grid, for each row more that it streams from L2 than it holds in L1
@@ -57,7 +57,7 @@ _SMALL_OPERAND = 4096  # elements; so few stay in the L1 cache however they lie
 _LEAST_REUSE = 64  # uses of each element that repay copying it
 _SHORT_AXIS = 32  # steps; fewer touch too few cache lines for their stride to matter
 _LONG_SUM = 128  # terms; more, if far apart, touch more lines and pages than stay cached
-_CACHED_SUM = 200  # terms; for so many, a line of each operand stays in the L1 cache
+_CACHED_SUM = 200  # terms; a line for each of fewer stays in the L1 cache, so packing gains less
 _WIDE_STEP = 256  # bytes; a long sum with wider steps outruns the prefetcher
 _ALIASING_STEP = 1024  # bytes; multiples of it crowd into a few cache sets, even in a short sum
 _PAGE_STEP = 48  # elements; steps this wide reach a new page every twenty terms or so
@@ -115,7 +115,10 @@ class _Planner:
                 yield from self.outer_products(vector, cycles, packs)
 
     def imbalance(self, plan: ProductPlan) -> float:
-        """Threads divide the rows of the largest matrix. An odd tile's rows go to two of them."""
+        """A factor for an odd number of tiles, since two threads then share the middle one.
+
+        They divide the rows of the largest matrix, which are axis 1 if that is the second operand.
+        """
         axis = 1 if self.shape[0] < self.shape[1] < self.depth else 0
         tiles = math.ceil(self.shape[axis] / plan.tile.get(axis, 1))
         shared = self.reduced == (2,) and tiles > 1 and plan.cycles > PARALLEL_CYCLES

@@ -33,7 +33,7 @@ _CHUNK_CYCLES = 60_000  # work that makes the cost of claiming a chunk negligibl
 _MOST_CHUNKS = 32  # enough to balance the threads, and each more costs a claim
 _CHUNK_TASKS = 2  # the fewest tasks to aim for in a chunk, so that chunks come out about even
 _OP_CYCLES = 0.5  # for an operation on a vector, since a core starts two in a cycle
-_UNCACHED = 1 << 20  # elements; a gather from a larger buffer waits for main memory
+_UNCACHED = 1 << 20  # elements; to index a larger buffer waits for main memory
 
 
 class Loop(NamedTuple):
@@ -91,7 +91,7 @@ def nest_of(stages: list[Stage], machine: Machine) -> Nest:
         (axis for axis, n in enumerate(shape) if n > 1), key=lambda a: (a == vector, -distance(a))
     )
     packs = head.tile and not head.reduce and vector in axes
-    large_copy = math.prod(shape) > _LARGE_PACK if packs else _gathers_far(head.reads)
+    large_copy = math.prod(shape) > _LARGE_PACK if packs else _indexes_far(head.reads)
     if large_copy and len(axes) > 1 and _is_light(stages):
         tile[axes[-2]] = _STREAMS
     if packs and (tile[axes[-1]] < lanes or head.reads[0].strides[axes[-1]] > 1):
@@ -125,7 +125,7 @@ def _is_light(stages: list[Stage]) -> bool:
     return not stages[0].reduce and sum(stage.expr.cost + 1 for stage in stages) <= _LIGHT_CHAIN
 
 
-def _gathers_far(touched: list[Access]) -> bool:
+def _indexes_far(touched: list[Access]) -> bool:
     return any(x.shift is not None and x.buffer.size > _UNCACHED for x in touched)
 
 
@@ -136,7 +136,7 @@ def _chunks(stages: list[Stage], touched: list[Access], lanes: int) -> int:
     cycles = points / lanes * (_OP_CYCLES if head.is_product else len(touched) + arithmetic)
     if head.vector is not None:  # strided vectors are loaded lane by lane
         cycles += sum(x.span(head.shape) for x in touched if x.strides[head.vector] > 1)
-    if _gathers_far(touched):
+    if _indexes_far(touched):
         cycles += points
     chunks = 1 << int(math.log2(max(cycles / _CHUNK_CYCLES, 2)))
     return min(chunks, _MOST_CHUNKS) if cycles > PARALLEL_CYCLES else 1

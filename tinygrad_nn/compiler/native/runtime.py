@@ -18,7 +18,7 @@ from ..loops.lower import FAILED
 from .builder import Index, IRFunction, IRValue, i64
 from .llvm import X86, Code, host, is_linked
 
-JOB_WORDS = _PLACE_WORDS = 4
+JOB_WORDS, _PLACE_WORDS = 4, 4
 KERNEL, ARGUMENTS, TASKS, CHUNKS = range(JOB_WORDS)
 _JOBS, _JOB_COUNT, _PLACES, _PLACE_COUNT, _ADDRESSES, _BOARD, REPEATS = range(7)  # an order's words
 _FIRST_ITEM = tuple.__basicsize__ // 8  # the word at which a tuple's items begin

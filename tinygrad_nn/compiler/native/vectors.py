@@ -74,10 +74,8 @@ class Vectors:
         n = size = self.lanes
         while size := size // 2:
             picks = [[j if j & size == i else j ^ size | n for j in range(n)] for i in (0, size)]
-            rows = [
-                self.shuffle(row, picks[i & size > 0], rows[i ^ size].name)
-                for i, row in enumerate(rows)
-            ]
+            partners = [rows[i ^ size].name for i in range(n)]
+            rows = [self.shuffle(rows[i], picks[i & size > 0], partners[i]) for i in range(n)]
         return rows
 
     def lane(self, x: IRValue, i: int) -> IRValue:
