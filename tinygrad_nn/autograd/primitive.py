@@ -77,8 +77,7 @@ class Primitive:
         parents: list[Node | None] = []
         for x in args:  # the common case: floats of one width, and Python numbers
             if isinstance(x, Tensor):
-                storage = x._storage
-                value = storage.value if storage.borrowed else storage.contents
+                value = x._storage.value
                 if value.dtype is dtype or len(parents) in self.as_given:
                     values.append(value)
                 elif dtype is None and value.dtype.kind == "f":

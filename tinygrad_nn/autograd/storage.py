@@ -43,6 +43,7 @@ class Storage:
 
     __slots__ = ("contents", "views")
     borrowed = False  # whether NumPy code may change the contents
+    value: Any  # the present contents, as a value that nothing will change
 
     def __init__(self, contents: Value) -> None:
         self.contents = contents
@@ -51,11 +52,6 @@ class Storage:
     @property
     def root(self) -> "Storage":
         return self
-
-    @property
-    def value(self) -> Value:
-        """The present contents, which nothing will change. They may be pending."""
-        return mode.executor.run(np.copy, (self.contents,), {}) if self.borrowed else self.contents
 
     def write(self, value: Value) -> None:
         if self.views:
@@ -74,6 +70,10 @@ class Storage:
         while self.views:
             if (view := self.views.pop()()) is not None:
                 view.cache = None
+
+
+# A second name for the same slot. The kinds of Storage that may be borrowed give a copy instead.
+Storage.value = vars(Storage)["contents"]
 
 
 def write_all(writes: Sequence[tuple[Storage, Value]]) -> None:

@@ -16,11 +16,18 @@ _CHEAP_TO_COPY = 4096  # elements
 _SMALL_PART = 4  # a write to less than a quarter of a larger array is made where the array lies
 
 
+def _unchanging(storage: Storage) -> Value:
+    """The contents, or a copy where NumPy code may change them."""
+    contents = storage.contents
+    return mode.executor.run(np.copy, (contents,), {}) if storage.borrowed else contents
+
+
 class View(Storage):
     """`op(parent, **options)`: a slice, reshape, transpose or expansion of another Storage."""
 
     __slots__ = ("__weakref__", "borrowed", "cache", "op", "options", "parent", "root")
     root: Storage
+    value = property(_unchanging)
 
     def __init__(self, parent: Storage, op: Any, options: dict[str, Any], value: Value) -> None:
         self.parent, self.op, self.options = parent, op, options
@@ -82,7 +89,7 @@ class Borrowed(Storage):
     """A user's NumPy array, as `from_numpy` shares it. Operations work on copies of it."""
 
     __slots__ = ()
-    borrowed = True
+    borrowed, value = True, property(_unchanging)
 
     def write(self, value: Value) -> None:
         self.contents[...] = mode.executor.read(value)

@@ -70,15 +70,17 @@ class Optimizer:
         if not initial:
             return []
         state, own, storages = self.state[p], p._storage.contents, []
-        for name, value in initial.items():
+        shape, dtype = own.shape, own.dtype
+        for name in initial:
             kept = state[name]._storage.contents if name in state else None
-            if kept is None or kept.shape != own.shape:
-                state[name] = wrap(np.full(own.shape, value, own.dtype))
+            if kept is None or kept.shape != shape:
+                state[name] = wrap(np.full(shape, initial[name], dtype))
                 state.setdefault("step", wrap(np.zeros((), np.float32)))
-            elif kept.dtype != own.dtype:
-                state[name] = state[name].astype(own.dtype)
+            elif kept.dtype is not dtype:
+                state[name] = state[name].astype(dtype)
             storages.append(state[name]._storage)
-        return [*storages, state["step"]._storage]
+        storages.append(state["step"]._storage)
+        return storages
 
     def _settings_of(self, number: int) -> Settings:
         return self._settings.get(number) or self._settings.setdefault(
@@ -105,7 +107,8 @@ class Optimizer:
         storages: list[Storage] = []
         for p in dict.fromkeys(group["params"]):
             if p._grad is not None:
-                storages += (p._storage, *self._state_of(p, initial)) if initial else (p._storage,)
+                storages.append(p._storage)
+                storages += self._state_of(p, initial) if initial else ()
                 grads.append(p._grad._storage.value)
         if not grads:
             return []

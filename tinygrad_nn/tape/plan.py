@@ -51,9 +51,9 @@ class Plan:
         pool = inputs + self.constants
         for i in shared:
             pool[i] = memory.copy(pool[i])
-        arrays = [*map(pool.__getitem__, self.sources), *itertools.starmap(np.empty, self.fresh)]
-        results = [*map(arrays.__getitem__, self.program.outputs)]
-        return [*map(np.ascontiguousarray, arrays)], results
+        arrays = [np.asarray(pool[i], None, "C") for i in self.sources]
+        arrays += itertools.starmap(np.empty, self.fresh)
+        return arrays, [arrays[i] for i in self.program.outputs]
 
 
 def _program_for(computation: Computation) -> Any:

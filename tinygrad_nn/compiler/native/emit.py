@@ -23,7 +23,7 @@ from .vectors import Vectors, stored_type
 
 _CACHED = 1 << 15  # elements; a buffer no larger is likely to be cached, and needs no prefetch
 _PREFETCH_DEPTH = 24  # terms; a shorter sum would end before prefetched memory arrived
-_PREFETCH_HINTS = [literal("i32", i) for i in (0, 3, 1)]  # to read, into every cache level, as data
+_PREFETCH_HINTS = [literal("i32", i) for i in (1, 3, 1)]  # to write, in every cache level, as data
 Point = tuple[int, ...]  # an index within a tile
 
 

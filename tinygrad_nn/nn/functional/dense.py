@@ -45,8 +45,10 @@ def checked_labels(labels: Tensor, count: int, ignored: int | None = None) -> Te
 
 
 def _require_labels(labels: Array, *, count: int, ignored: int | None) -> None:
-    if is_concrete(labels) and labels.view(np.uint64).max(initial=0) < count:
-        return  # the usual case, in one pass
+    if is_concrete(labels) and labels.size:
+        unsigned = labels.view(np.uint64)
+        if unsigned.item(unsigned.argmax()) < count:
+            return  # the usual case, in one pass, and sooner than by max()
     valid = (labels >= 0) & (labels < count)
     valid = valid if ignored is None else valid | (labels == ignored)
     message = f"label or index {{}} is out of range: with {count} classes use 0 to {count - 1}"
