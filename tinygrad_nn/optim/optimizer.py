@@ -108,7 +108,7 @@ class Optimizer:
         for p in dict.fromkeys(group["params"]):
             if p._grad is not None:
                 storages.append(p._storage)
-                storages += self._state_of(p, initial) if initial else ()
+                storages += self._state_of(p, initial)
                 grads.append(p._grad._storage.value)
         if not grads:
             return []

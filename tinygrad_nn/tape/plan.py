@@ -51,7 +51,7 @@ class Plan:
         pool = inputs + self.constants
         for i in shared:
             pool[i] = memory.copy(pool[i])
-        arrays = [np.asarray(pool[i], None, "C") for i in self.sources]
+        arrays = [np.asarray(pool[i], order="C") for i in self.sources]
         arrays += itertools.starmap(np.empty, self.fresh)
         return arrays, [arrays[i] for i in self.program.outputs]
 

@@ -21,9 +21,8 @@ _STREAMS = 8  # so it reads this many rows side by side, as does a gather from m
 
 # The order of a product's loops
 _L1_BLOCK, _L2_BLOCK = 16 << 10, 256 << 10  # bytes of an operand to hold, leaving the rest room
-# Tiles of rows that pass one block before the next, so that they stay cached too; and into how many
-# such bands a large operand that streams is cut, for threads to divide.
-_BAND, _SHARES = 32, 4
+_BAND = 32  # tiles of rows that pass one block before the next, so that they stay cached too
+_SHARES = 4  # bands into which a large operand that streams is cut, for threads to divide
 _LARGE_RESULT = 8  # times its operands; so large a result is best written from end to end
 _PLAIN_READS = 4  # two operands, their product and a bias; more suggest an update of weights
 

@@ -283,7 +283,8 @@ def cross_entropy(
     if shape_of(target) != shape_of(input):
         labels, ignored = _labels_for(input, target, ignore_index), int(ignore_index)
         return _label_loss(input, labels, weight, ignored, reduction, label_smoothing, True)
-    log_p = log_softmax(input, axis := _class_axis(input))
+    axis = _class_axis(input)
+    log_p = log_softmax(input, axis)
     if tensor_from(target).dtype.kind != "f" or ignore_index >= 0:
         raise ValueError(
             f"a target of the scores' shape {input.shape} holds probabilities: it must be float, "
